@@ -1,0 +1,22 @@
+"""Names of the columns that several steps share."""
+
+USER = "user_id"
+ITEM = "item_id"
+POSITION = "position"
+TIMESTAMP = "timestamp"
+IS_AD = "is_ad"
+INTENT = "intent_id"
+SPLIT = "split"
+TITLE = "title"
+TEXT = "text"
+EMBEDDING = "embedding"
+BID = "bid"
+
+# Values of SPLIT. CONTEXT rows are history for later steps, and never a target.
+TRAIN = "train"
+VALIDATION = "validation"
+TEST = "test"
+CONTEXT = "context"
+
+# Three quantiser codes, then the counter that tells colliding items apart.
+CODES = ("code_1", "code_2", "code_3", "code_4")

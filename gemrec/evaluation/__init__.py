@@ -1,0 +1,1 @@
+"""Metrics, sweeps, baselines, figures and the report."""

@@ -1,0 +1,51 @@
+"""Settings of the auction, the λ sweep and the operating point."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gemrec.options import option
+
+MAX_LAMBDA = 1000.0
+
+
+@dataclass(frozen=True)
+class AuctionConfig:
+    """The rules of the sweep, and the saved model's defaults."""
+
+    search: Literal["exact", "beam"] = option("exact", "Ad search; the beam is not monotone")
+    beam: int = option(10, "Width of the ad beam", ge=1, le=1000)
+    pricing: Literal["first_price", "critical"] = option("first_price", "What the winner pays")
+    reserve: float = option(0.0, "Lowest eligible bid, and lowest price", ge=0)
+    bid_cap: float | None = option(None, "Higher bids count as this much", gt=0)
+    relevance_floor: float = option(0.0, "Least P(ad | history, AD) of an eligible ad", ge=0, le=1)
+
+    def __post_init__(self) -> None:
+        if self.bid_cap is not None and self.bid_cap < self.reserve:
+            raise ValueError("bid_cap is below the reserve")
+        if self.search == "beam" and self.pricing == "critical":
+            raise ValueError("critical pricing needs exact search")
+
+
+@dataclass(frozen=True)
+class SweepConfig:
+    lambdas: tuple[float, ...] = option(
+        (0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10), "The λ grid", min_length=1, max_length=64
+    )
+    users: int = option(50_000, "Most test users to sweep over; more are sampled", ge=2)
+    audit_trials: int = option(500, "Auctions that the audit replays with changed bids", ge=1)
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value <= MAX_LAMBDA for value in self.lambdas):
+            raise ValueError(f"lambdas must lie between 0 and {MAX_LAMBDA:g}")
+
+
+@dataclass(frozen=True)
+class TargetConfig:
+    """The operating point to solve for. With no target, the saved default is λ = 0."""
+
+    ad_rate: float | None = option(None, "Share of slots that are ads: 0.08 is 8%", gt=0, lt=1)
+    ndcg_loss: float | None = option(None, "Most revenue for this NDCG loss: 0.03", ge=0, lt=1)
+
+    def __post_init__(self) -> None:
+        if self.ad_rate is not None and self.ndcg_loss is not None:
+            raise ValueError("set either ad_rate or ndcg_loss, not both")

@@ -1,0 +1,60 @@
+"""Sizes and schedules of the embedder, the quantiser and the GEM-Rec backbones."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gemrec.options import option
+
+
+@dataclass(frozen=True)
+class EmbeddingConfig:
+    model: str = option(
+        "sentence-transformers/all-MiniLM-L6-v2", "A sentence-transformers name or folder"
+    )
+    max_tokens: int = option(128, "Tokens read from each item's text", ge=8)
+
+
+@dataclass(frozen=True)
+class QuantiserConfig:
+    method: Literal["rqvae", "kmeans"] = option("rqvae", "RQ-VAE, or residual k-means")
+    codes: int = option(256, "Codes per level; small catalogues get fewer", ge=2, le=4096)
+    layers: tuple[int, ...] = option((256, 64), "Encoder widths, latent last", min_length=1)
+    warmup_epochs: int = option(30, "Epochs as a plain autoencoder", ge=0)
+    epochs: int = option(60, "Epochs with the codebooks", ge=1)
+    batch_size: int = option(512, "Items per step", ge=1)
+    learning_rate: float = option(1e-3, "AdamW's learning rate", gt=0)
+    weight_decay: float = option(0.01, "AdamW's weight decay", ge=0)
+    commitment: float = option(0.25, "Weight of the commitment loss", ge=0)
+
+    def __post_init__(self) -> None:
+        if min(self.layers) < 1:
+            raise ValueError("layers must be positive")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    backbone: Literal["compact", "t5"] = option("compact", "Ours, or the paper's")
+    history: int = option(20, "Past steps that the model sees", ge=1, le=500)
+    width: int = option(128, "Hidden size", ge=4)
+    layers: int = option(2, "Transformer layers (t5: in each of encoder and decoder)", ge=1)
+    heads: int = option(2, "Attention heads", ge=1)
+    head_width: int = option(64, "Size of each attention head", ge=1)
+    feed_forward: int = option(256, "Feed-forward size", ge=1)
+    dropout: float = option(0.4, "Dropout rate", ge=0, lt=1)
+    negatives: int = option(1024, "compact: sampled items in the item loss", ge=1)
+    temperature: float = option(0.07, "compact: temperature of the item score", gt=0)
+
+
+@dataclass(frozen=True)
+class TrainConfig:
+    epochs: int = option(24, "Passes over the training data", ge=1)
+    steps: int | None = option(None, "Optimiser steps, in place of epochs", ge=1)
+    batch_size: int | None = option(None, "Targets per step; unset, it follows the data", ge=1)
+    learning_rate: float = option(3e-3, "AdamW's peak learning rate", ge=0)
+    warmup: float = option(0.1, "Share of the steps before the cosine decay", ge=0, le=1)
+    weight_decay: float = option(0.1, "AdamW's weight decay, on matrices", ge=0)
+    averaging: float = option(0.1, "Share of the steps that weights are averaged over", ge=0, le=1)
+    validations: int = option(8, "Times to validate; the best weights are kept", ge=1)
+    validation_users: int = option(4000, "Users sampled for validation", ge=1)
+    checkpoint_seconds: float = option(60.0, "Time between checkpoints", ge=0)
+    processes: int = option(1, "Data-parallel processes under torchrun, one per GPU", ge=1)

@@ -1,0 +1,166 @@
+"""The training loop that every recommender here shares."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from gemrec.errors import GemrecError
+from gemrec.models.checkpoint import Position, load_checkpoint, save_checkpoint
+from gemrec.models.config import TrainConfig
+from gemrec.models.devices import device_of, rank_and_world
+from gemrec.progress import Progress, Watcher, unwatched
+
+MAX_GRADIENT_NORM = 1.0
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Named terms, each summed over `count` targets. Training minimises their total per target."""
+
+    terms: dict[str, Tensor]
+    count: int
+
+
+# Takes the indices of some examples and the step's number.
+LossFunction = Callable[[np.ndarray, int], Loss]
+
+
+def fit(
+    model: nn.Module,
+    *,
+    batches: Callable[[int], Sequence[np.ndarray]],
+    loss: LossFunction,
+    validate: Callable[[], float] | None,
+    config: TrainConfig,
+    seed: int,
+    checkpoint: Path | None = None,
+    watch: Watcher = unwatched,
+) -> list[dict[str, float]]:
+    """Train `model`, leave it in eval mode with its best weights, and return the curves.
+
+    `batches(epoch)` gives each step's example indices, and must depend on nothing but the epoch.
+    `validate` scores the model, higher being better; without it the last weights are kept.
+    """
+    rank, _ = rank_and_world()
+    total = config.steps or config.epochs * len(batches(0))
+    optimiser = _optimiser(model, config)
+    live = [parameter.detach() for parameter in model.parameters()]
+    average, best = [w.clone() for w in live], [w.clone() for w in live]
+    weights = {"live": live, "average": average, "best": best}
+    at = load_checkpoint(checkpoint, weights, optimiser) if checkpoint else Position()
+    if at.step:
+        watch(Progress(at.step, total, notice=f"Resuming at step {at.step:,} of {total:,}"))
+
+    recent: dict[str, list[Tensor]] = defaultdict(list)
+    saved_at = time.monotonic()
+    for examples in _remaining(batches, at, total):
+        torch.manual_seed(int(np.random.SeedSequence([seed, at.step, rank]).generate_state(1)[0]))
+        for group in optimiser.param_groups:
+            group["lr"] = config.learning_rate * schedule(at.step / total, config.warmup, total)
+        for name, value in backpropagate(model.train(), loss, examples, at.step).items():
+            recent[name].append(value)
+        nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        optimiser.step()
+        torch._foreach_lerp_(average, live, 1 / max(1.0, config.averaging * at.step))
+        at.step += 1
+
+        metrics: dict[str, float] = {}
+        if at.step * config.validations % total < config.validations:
+            metrics = _mean_losses(recent)
+            recent.clear()
+            if validate and rank == 0:
+                with _holding(live, average), torch.no_grad():
+                    model.eval()
+                    metrics["validation"] = validate()
+            score = metrics.get("validation")
+            if score is None or at.best_score is None or score >= at.best_score:
+                at.best_score = score
+                torch._foreach_copy_(best, average)
+            at.curve.append({"step": at.step, **metrics})
+        if checkpoint and rank == 0 and time.monotonic() - saved_at >= config.checkpoint_seconds:
+            save_checkpoint(checkpoint, at, weights, optimiser)
+            saved_at = time.monotonic()
+        watch(Progress(at.step, total, metrics))
+
+    torch._foreach_copy_(live, best)
+    model.eval()
+    return at.curve
+
+
+def backpropagate(
+    model: nn.Module, loss: LossFunction, examples: np.ndarray, step: int
+) -> dict[str, Tensor]:
+    """Set the gradients of the batch's mean loss. Several processes each take a share of it."""
+    rank, world = rank_and_world()
+    device = device_of(model)
+    share = examples[rank::world]
+    model.zero_grad()
+    with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        result = loss(share if len(share) else examples, step)
+    total = torch.stack(list(result.terms.values())).sum()
+    if world == 1:
+        (total / max(result.count, 1)).backward()
+    else:
+        weight = float(len(share) > 0)  # a process with no share adds zeros
+        count = torch.tensor(weight * result.count, device=device)
+        dist.all_reduce(count)
+        (total * weight / count.clamp(min=1)).backward()
+        _sum_gradients(list(model.parameters()))
+    return {name: term.detach() / max(result.count, 1) for name, term in result.terms.items()}
+
+
+def schedule(progress: float, warmup: float, steps: int) -> float:
+    """The share of the peak learning rate: a linear rise, then a cosine to zero."""
+    if progress < warmup:
+        return min(1.0, (progress + 1 / steps) / warmup)
+    return 0.5 * (1 + math.cos(math.pi * (progress - warmup) / (1 - warmup)))
+
+
+def _optimiser(model: nn.Module, config: TrainConfig) -> torch.optim.AdamW:
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1]},
+        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
+
+
+def _remaining(
+    batches: Callable[[int], Sequence[np.ndarray]], at: Position, total: int
+) -> Iterator[np.ndarray]:
+    while at.step < total:
+        for examples in batches(at.epoch)[at.batch :][: total - at.step]:
+            at.batch += 1
+            yield examples
+        at.epoch, at.batch = at.epoch + 1, 0
+
+
+def _mean_losses(recent: dict[str, list[Tensor]]) -> dict[str, float]:
+    means = {f"{name}_loss": float(torch.stack(v).mean()) for name, v in recent.items()}
+    if not all(map(math.isfinite, means.values())):
+        raise GemrecError("Training diverged: the loss is not finite. Lower the learning rate.")
+    return means
+
+
+def _sum_gradients(parameters: list[nn.Parameter]) -> None:
+    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+    flat = nn.utils.parameters_to_vector(gradients)
+    dist.all_reduce(flat)
+    for parameter, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
+        parameter.grad = part.view_as(parameter)
+
+
+@contextmanager
+def _holding(live: list[Tensor], other: list[Tensor]) -> Iterator[None]:
+    kept = [w.clone() for w in live]
+    torch._foreach_copy_(live, other)
+    yield
+    torch._foreach_copy_(live, kept)

@@ -1,0 +1,41 @@
+"""Named starting points for the settings. Each lists only what differs from the defaults."""
+
+from typing import Any
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    # The sizes and schedules of the GEM-Rec paper. It needs a GPU.
+    "paper": {
+        "embedding": {"model": "sentence-transformers/sentence-t5-base", "max_tokens": 256},
+        "quantiser": {
+            "layers": (768, 512, 256, 128),
+            "warmup_epochs": 0,
+            "epochs": 8000,
+            "batch_size": 2048,
+            "weight_decay": 0.1,
+        },
+        "model": {
+            "backbone": "t5",
+            "layers": 6,
+            "heads": 6,
+            "feed_forward": 1024,
+            "dropout": 0.2,
+        },
+        "train": {
+            "steps": 100_000,
+            "batch_size": 256,
+            "learning_rate": 3e-4,
+            "weight_decay": 0.035,
+            "averaging": 0.0,
+            "validations": 50,
+        },
+        "auction": {"search": "beam"},
+    },
+    # A few seconds of training: for checking a set-up, not for a model worth serving.
+    "smoke": {
+        "quantiser": {"warmup_epochs": 5, "epochs": 5},
+        "model": {"width": 32, "layers": 1, "head_width": 16, "feed_forward": 64, "dropout": 0.1},
+        "train": {"steps": 150, "learning_rate": 1e-2, "validations": 2, "validation_users": 300},
+        "sweep": {"lambdas": (0, 1, 10), "audit_trials": 30},
+    },
+}
