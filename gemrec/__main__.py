@@ -1,0 +1,3 @@
+from gemrec.cli import main
+
+raise SystemExit(main())

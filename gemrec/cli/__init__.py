@@ -1,0 +1,54 @@
+"""The command line. Each command is a module that imports heavy libraries only when it runs."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+
+from gemrec.errors import GemrecError
+from gemrec.runtime import home
+
+COMMANDS = (
+    "run",
+    "prepare",
+    "recommend",
+    "score",
+    "experiments",
+    "slates",
+    "screen",
+    "ui",
+    "deploy",
+    "clean",
+    "settings",
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    home.quieten()
+    args = _parser().parse_args(argv)
+    try:
+        args.run(args)
+    except (GemrecError, OSError) as error:
+        print(f"gemrec: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("gemrec: Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gemrec",
+        description="One generative recommender for feeds that mix organic items with ads.",
+    )
+    parser.add_argument("--version", action="version", version=f"gemrec {version('gemrec')}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        if find_spec(f"gemrec.cli.{name}"):
+            import_module(f"gemrec.cli.{name}").add_parser(subparsers)
+    return parser

@@ -1,0 +1,61 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gemrec.presets import PRESETS
+from gemrec.runtime import home
+
+if TYPE_CHECKING:
+    from gemrec.datasets.source import Source
+    from gemrec.settings import Settings
+
+SOURCE_OPTIONS = ("data", "dataset", "interactions", "items", "bids")
+
+
+def absolute(text: str) -> Path:
+    """An argument type for paths, which workers read from another working directory."""
+    return Path(text).expanduser().absolute()
+
+
+def add_source(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("data", "With none of these, the synthetic demo shop.")
+    one = group.add_mutually_exclusive_group()
+    one.add_argument("--data", type=absolute, metavar="DIR", help="a folder with events and items")
+    one.add_argument("--dataset", metavar="NAME", help="a public dataset to download, or demo")
+    one.add_argument("--interactions", type=absolute, metavar="FILE", help="one row per event")
+    group.add_argument("--items", type=absolute, metavar="FILE", help="one row per item")
+    group.add_argument("--bids", type=absolute, metavar="FILE", help="real bids: item_id, bid")
+
+
+def add_settings(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("settings", "Later ones win. `gemrec settings` lists them.")
+    group.add_argument("--preset", default="default", metavar="NAME", help=" | ".join(PRESETS))
+    group.add_argument("--config", type=absolute, metavar="FILE", help="a TOML file of settings")
+    group.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        dest="overrides",
+        metavar="KEY=VALUE",
+        help="one setting, as in train.epochs=10; may be repeated",
+    )
+
+
+def settings_from(args: Namespace) -> Settings:
+    from gemrec.settings import resolve
+
+    return resolve(args.preset, args.config, args.overrides)
+
+
+def source_from(args: Namespace) -> Source:
+    """The files that the data options name, downloaded or generated if need be."""
+    from gemrec.datasets.source import locate
+    from gemrec.runtime.console import progress_bar
+
+    given = {name: getattr(args, name) for name in SOURCE_OPTIONS}
+    with progress_bar("download") as watch:
+        return locate(**given, downloads=home.downloads(), watch=watch)

@@ -1,0 +1,1 @@
+"""Prefect tasks: folders in, folders out, with caching, checks and logging."""
