@@ -1,0 +1,10 @@
+-- One row per step, as it happened. Nobody knows what a user wanted where an ad was shown.
+select
+    user_id,
+    position,
+    timestamp,
+    item_id,
+    is_ad,
+    if(is_ad, null, item_id) as intent_id,
+    split
+from interactions
