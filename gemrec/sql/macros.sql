@@ -9,3 +9,40 @@ create macro normal_draw(seed, draw_name, row_key) as (
     sqrt(-2 * ln(1 - draw(seed, draw_name || '-radius', row_key)))
     * cos(2 * pi() * draw(seed, draw_name || '-angle', row_key))
 );
+
+-- A cell without the space around it, or null if nothing else is there.
+create macro tidy(cell) as (nullif(trim(cell, ' ' || chr(9) || chr(160)), ''));
+
+-- A float as text. A whole one drops its .0, as pandas stores ids that have gaps as floats;
+-- one too large to be exact in so many bits keeps its exponent.
+create macro float_text(number, bits) as (
+    case
+        when isnan(number) then null
+        when abs(number) >= 2 ** bits then printf('%.15e', number)
+        when number = trunc(number) then number::bigint::text
+        else number::text
+    end
+);
+
+-- The ways in which exports write "no value" in a column that does not hold names.
+create macro given(cell) as (
+    if(lower(cell) in ('na', 'n/a', 'nan', 'nat', 'none', 'null', '-'), null, cell)
+);
+
+-- Unix seconds from seconds, milliseconds, microseconds or nanoseconds, told apart by size.
+create macro epoch_seconds(number) as (
+    case
+        when abs(number) < 1e11 then number
+        when abs(number) < 1e14 then number / 1e3
+        when abs(number) < 1e17 then number / 1e6
+        when abs(number) < 1e20 then number / 1e9
+    end
+);
+
+-- Unix seconds from a number or an ISO time, which is in UTC unless it gives a zone.
+create macro plain_seconds(cell) as (
+    case
+        when regexp_matches(cell, '^\d{4}[-/]\d') then epoch(try_cast(cell as timestamptz))
+        else epoch_seconds(try_cast(cell as double))
+    end
+);

@@ -1,0 +1,70 @@
+"""Recognise columns by their usual names, in any case and spacing."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from gemrec.datasets.config import ColumnsConfig
+from gemrec.errors import DataError
+
+# For each field of ColumnsConfig, its usual names, the likeliest first.
+_USUAL = {
+    "user": "user_id reviewer_id customer_id visitor_id member_id client_id account_id shopper_id "
+    "uid user username customer visitor session_id",
+    "item": "item_id parent_asin asin product_id movie_id article_id app_id game_id content_id "
+    "sku sku_id iid item product id",
+    "time": "timestamp unix_review_time event_time event_timestamp datetime ts created_at "
+    "occurred_at purchased_at viewed_at clicked_at timestamp_ms timestamp_utc time_ms unix_time "
+    "event_date order_date purchase_date date time day",
+    "position": "position",
+    "is_ad": "is_ad is_sponsored sponsored ad",
+    "title": "title name product_name product_title item_name item_title movie_title app_name",
+    "embedding": "embedding embeddings vector item_embedding item_emb",
+    "bid": "bid bid_amount bid_price max_bid bids",
+}
+
+
+def key(name: str) -> str:
+    """A name without case, spacing, a unit in brackets or a RecBole type: `User ID` is `userid`."""
+    bare = re.sub(r":(token|float)(_seq)?$|(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", name.strip())
+    return re.sub(r"[\W_]+", "", bare.casefold())
+
+
+def matching(header: Sequence[str], name: str) -> list[str]:
+    """The columns called `name`: exactly, or else in another case or spacing."""
+    exact = [column for column in header if column == name]
+    return exact or [column for column in header if key(column) == key(name)]
+
+
+def candidates(header: Sequence[str], field: str, columns: ColumnsConfig) -> list[str]:
+    """The columns with the best name for `field`."""
+    chosen = getattr(columns, field)
+    if chosen == "":
+        return []
+    # Each file may have its own name for the item: the events `ref`, and the catalogue `id`.
+    usual = _USUAL[field].split() if chosen is None or field == "item" else []
+    names = [chosen, *usual] if chosen else usual
+    return next(filter(None, (matching(header, name) for name in names)), [])
+
+
+def find(
+    path: Path, header: Sequence[str], field: str, columns: ColumnsConfig, *, required: bool = False
+) -> str | None:
+    """The column that holds `field`, or None if there is none and none is needed."""
+    found = candidates(header, field, columns)
+    chosen = getattr(columns, field)
+    if len(found) > 1:
+        raise DataError(f"{path}: {len(found)} columns are named like {found[0]!r}. Keep one.")
+    if not found and (required or chosen):
+        wanted = chosen or _USUAL[field].split()[0]
+        raise DataError(
+            f"{path}: no {wanted!r} column among {listed(header)}. "
+            f"Add a header that names it, or use --set data.columns.{field}=NAME."
+        )
+    return found[0] if found else None
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """A few names or values on one line, for a message."""
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown + (", …" if len(names) > most else "")

@@ -1,0 +1,8 @@
+"""Limits on input, set far above real data. Input past one is refused."""
+
+LINE_CHARACTERS = 4_000_000
+NESTING_LEVELS = 32
+ITEM_TEXT_CHARACTERS = 1_000_000
+ID_CHARACTERS = 1_000
+HEADER_LINES = 100  # a header is looked for this far down a file
+COLUMNS = 5_000

@@ -1,0 +1,155 @@
+"""Turn `--data`, `--dataset` or named files into the lists of files to read."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemrec.datasets.demo import SYNTHETIC_MARK, write_shop
+from gemrec.datasets.download import fetch
+from gemrec.errors import DataError
+from gemrec.progress import Watcher, unwatched
+
+_AMAZON = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
+_STEAM = "https://cseweb.ucsd.edu/~wckang"
+_CATEGORIES = {"beauty": "Beauty", "sports": "Sports_and_Outdoors", "toys": "Toys_and_Games"}
+BENCHMARKS = {
+    name: (f"{_AMAZON}/reviews_{category}_5.json.gz", f"{_AMAZON}/meta_{category}.json.gz")
+    for name, category in _CATEGORIES.items()
+} | {"steam": (f"{_STEAM}/steam_reviews.json.gz", f"{_STEAM}/steam_games.json.gz")}
+_STEAM_STRIDE = 7
+_DEMOS = {"demo": (2_500, 600), "demo-tiny": (300, 120)}  # users, items
+
+_TABLE = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|dat|data|inter|item)(\.gz(ip)?)?$")
+_NOT_DATA = re.compile(r"[._~]|readme|licen[sc]e|synthetic\.txt")
+# The first pattern found in a name, in lower case, gives the role of a file or a subfolder.
+_ROLES = (
+    ("items", r"^meta|\.item(\.gz)?$"),
+    ("bids", r"(?<![a-z])bids?(?![a-z])"),
+    ("events", r"interaction|event|rating|review|click|purchase|transaction|\.inter|^u\.data"),
+    ("items", r"^(item|product|article|movies(?!_and)|(steam_)?games)|[ _-]items|catalog"),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Input files by role, as absolute paths. Several files of one role are parts of a table."""
+
+    name: str
+    interactions: tuple[Path, ...]
+    items: tuple[Path, ...] = ()
+    bids: tuple[Path, ...] = ()
+    unused: tuple[Path, ...] = ()  # tables in the folder that were given no role
+    synthetic: bool = False
+    user_stride: int = 1
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.interactions + self.items + self.bids
+
+
+def locate(
+    *,
+    data: Path | None = None,
+    dataset: str | None = None,
+    interactions: Path | None = None,
+    items: Path | None = None,
+    bids: Path | None = None,
+    downloads: Path,
+    watch: Watcher = unwatched,
+) -> Source:
+    """Find, download or generate the files. `items` and `bids` replace a folder's own."""
+    if sum(choice is not None for choice in (data, dataset, interactions)) > 1:
+        raise DataError("Give only one of --data, --dataset and --interactions.")
+    if data is not None:
+        source = _in_folder(_existing(data))
+    elif interactions is not None:
+        source = Source(_existing(interactions).name, parts(interactions))
+    elif dataset is None and items is not None:
+        raise DataError("--items needs --interactions too: the file of events.")
+    else:
+        source = _named((dataset or "demo").lower(), downloads.absolute(), watch)
+    return replace(
+        source,
+        items=parts(items) if items else source.items,
+        bids=parts(bids) if bids else source.bids,
+    )
+
+
+def parts(path: Path) -> tuple[Path, ...]:
+    """A file itself, or the tables anywhere in a folder, with day-2 before day-10."""
+    path = _existing(path)
+    if not path.is_dir():
+        return (path,)
+    if found := _tables(path):
+        return found
+    raise DataError(f"{path}: no CSV, TSV, JSON Lines or Parquet files in this folder.")
+
+
+def _existing(path: Path) -> Path:
+    path = Path(path).expanduser().absolute()
+    if not path.exists():
+        raise DataError(f"{path}: no such file or folder.")
+    return path
+
+
+def _tables(folder: Path) -> tuple[Path, ...]:
+    found = (
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and _TABLE.search(path.name.lower())
+        and not any(_NOT_DATA.match(part.lower()) for part in path.relative_to(folder).parts)
+    )
+    return tuple(sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))))
+
+
+def _role(name: str) -> str:
+    return next((role for role, pattern in _ROLES if re.search(pattern, name.lower())), "")
+
+
+def _in_folder(folder: Path) -> Source:
+    if not folder.is_dir():
+        raise DataError(f"{folder} is a file. Give it as --interactions, or its folder as --data.")
+    tables = parts(folder)
+    roles: dict[str, tuple[Path, ...]] = dict.fromkeys(("events", "items", "bids", ""), ())
+    for path in tables:
+        roles[_role(path.relative_to(folder).parts[0])] += (path,)
+    events = roles["events"] or roles[""]
+    if not events:
+        raise DataError(f"{folder}: no file of events. Name it with --interactions.")
+    items = tuple(path for path in roles["items"] if not _of_another_category(path, events))
+    used = {*events, *items, *roles["bids"]}
+    return Source(
+        folder.resolve().name,
+        events,
+        items,
+        roles["bids"],
+        unused=tuple(path for path in tables if path not in used),
+        synthetic=(folder / SYNTHETIC_MARK).exists(),
+    )
+
+
+def _of_another_category(path: Path, events: tuple[Path, ...]) -> bool:
+    """Amazon's `meta_X` describes `reviews_X`, and no other category's reviews."""
+    meta = re.match(r"meta_([^.]+)\.json", path.name)
+    return bool(meta) and all(
+        part.name.startswith("reviews_") and meta and meta[1] not in part.name for part in events
+    )
+
+
+def _named(name: str, downloads: Path, watch: Watcher) -> Source:
+    if name in BENCHMARKS:
+        events, items = fetch(BENCHMARKS[name], downloads / name, watch)
+        return Source(
+            name, (events,), (items,), user_stride=_STEAM_STRIDE if name == "steam" else 1
+        )
+    if name not in _DEMOS:
+        raise DataError(f"Unknown dataset {name!r}. Choose from: demo, {', '.join(BENCHMARKS)}.")
+    folder = downloads / name
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=downloads) as scratch:  # another run may be reading the folder
+        write_shop(Path(scratch), users=_DEMOS[name][0], items=_DEMOS[name][1])
+        for path in Path(scratch).iterdir():
+            path.replace(folder / path.name)
+    return _in_folder(folder)

@@ -1,0 +1,88 @@
+"""Work out how a column of times is written, and give the SQL that turns it into Unix seconds."""
+
+from pathlib import Path
+
+import duckdb
+
+from gemrec import sql
+from gemrec.errors import DataError, SettingsError
+
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_ZONES = ("", "%z", " %z", " UTC", " GMT")
+_UNMISTAKABLE = (
+    "%d.%m.%y", "%d.%m.%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
+    "%a %d %b %Y", "%A %d %B %Y", "%A %B %d %Y",
+)  # fmt: skip
+_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日")
+_DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y")
+
+
+def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) -> str:
+    """SQL for `raw_events.written_time` in Unix seconds. Fails if a time is unclear."""
+    db.execute("create table spelled_times (written_time text)")
+    if time_format is None:
+        kinds = sql.row(db, "read/time_kinds")
+        if kinds["is_compact_date"]:
+            return "epoch(try_strptime(written_time, ['%Y%m%d', '%Y%m%d%H%M%S']))"
+        if kinds["is_spreadsheet_day"]:  # 1980 to 2049, in days since 1899-12-30
+            return "round((replace(written_time, ',', '.')::double - 25569) * 86400)"
+        day_first, month_first = _formats(_DAY_FIRST), _formats(_MONTH_FIRST)
+    else:
+        day_first = month_first = [time_format]
+    try:
+        sql.build(
+            db,
+            "read/spelled_times",
+            day_first=day_first,
+            month_first=month_first,
+            is_chosen=time_format is not None,
+        )
+    except duckdb.Error:
+        raise SettingsError(
+            f"Bad setting data.time_format: {time_format!r} is not a format like %d/%m/%Y %H:%M."
+        ) from None
+    if not db.table("spelled_times").shape[0]:
+        return "plain_seconds(written_time)"
+    reading = _reading(db, time_format, paths)
+    return f"coalesce({reading}, plain_seconds(written_time))"
+
+
+def _formats(dates: tuple[str, ...]) -> list[str]:
+    return [
+        date + clock + zone
+        for zone in _ZONES
+        for date in (*dates, *_UNMISTAKABLE, *_YEAR_FIRST)
+        for clock in _CLOCKS
+        if clock or not zone
+    ]
+
+
+def _reading(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) -> str:
+    """The column of `spelled_times` that reads every time, if only one does or they agree."""
+
+    def first(condition: str) -> tuple[Path, str] | None:
+        found = db.sql(
+            "select part, written_time from raw_events join spelled_times using (written_time) "
+            f"where {condition} order by raw_events.rowid limit 1"
+        ).fetchall()
+        return (paths[found[0][0]], found[0][1][:60]) if found else None
+
+    if unread := first("day_first is null and month_first is null"):
+        how = f"as {time_format}" if time_format else "as a date or a number"
+        raise DataError(
+            f"{unread[0]}: cannot read the time {unread[1]!r} {how}. Correct it, or give "
+            "the format, as in --set 'data.time_format=%d/%m/%Y %H:%M'."
+        )
+    not_day_first, not_month_first = first("day_first is null"), first("month_first is null")
+    if not_day_first and not_month_first:
+        raise DataError(
+            f"{not_day_first[0]}: the time {not_day_first[1]!r} has the month first, but "
+            f"{not_month_first[1]!r} has the day first. Write all dates one way."
+        )
+    if not (not_day_first or not_month_first) and (unclear := first("day_first != month_first")):
+        raise DataError(
+            f"{unclear[0]}: cannot tell day from month in {unclear[1]!r}. Give the format, as in "
+            "--set data.time_format=%d/%m/%Y or %m/%d/%Y, with ' %H:%M' for a time of day."
+        )
+    return "month_first" if not_day_first else "day_first"

@@ -1,0 +1,18 @@
+-- One row per step, with the user's own ids. is_ad is there only for a real ad log.
+with named as (
+    select
+        u.user_id,
+        i.item_id,
+        s.position,
+        floor(s.moment)::bigint as timestamp,  -- noqa: RF04
+        s.split,
+        s.is_ad,
+        s.user_key
+    from split_steps as s
+    inner join user_keys as u on s.user_key = u.user_key
+    inner join item_keys as i on s.item_key = i.item_key
+)
+
+select columns(lambda name: name != 'user_key' and (name != 'is_ad' or $has_ads))
+from named
+order by user_key, position
