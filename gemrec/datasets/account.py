@@ -1,0 +1,54 @@
+"""The account of every row read (`account.json`), in words for the terminal and the report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_EVENTS = {
+    "incomplete": "dropped as incomplete",
+    "duplicate": "dropped as duplicates",
+    "k_core": "dropped by the k-core",
+    "user_sample": "dropped with users outside the sample",
+}
+_ITEMS = {
+    "incomplete": "dropped for having no id",
+    "duplicate": "dropped as repeats of an id",
+    "without_events": "dropped for having no events left",
+}
+_BIDS = {
+    "duplicate": "dropped as duplicates",
+    "zero": "dropped for bidding 0",
+    "outside_catalogue": "dropped for being outside the catalogue",
+}
+
+
+def lines(account: Mapping[str, Any]) -> list[tuple[str, int]]:
+    """Labelled counts: the rows read, what was dropped and why, and what is left."""
+    counts = [("Event rows read", account["rows_read"])]
+    counts += [(f"Events {_EVENTS[why]}", count) for why, count in account["dropped"].items()]
+    counts += [("Events kept", account["interactions"]), ("Users", account["users"])]
+    counts += _side_table("Item", account["item_rows"], _ITEMS)
+    counts += [("Items", account["items"]), ("Items without text", account["items_without_text"])]
+    return counts + _side_table("Bid", account.get("bid_rows", {}), _BIDS)
+
+
+def notes(account: Mapping[str, Any]) -> list[str]:
+    """How the files were understood, in sentences."""
+    columns = account["columns"]
+    found = ", ".join(f"{field} = {name}" for field, name in columns.items())
+    sentences = [f"Columns read: {found}."]
+    if not columns.keys() & {"time", "position"}:
+        sentences.append("No column of times was found, so events are taken in file order.")
+    if account["unused_files"]:
+        sentences.append(f"Files not used: {', '.join(account['unused_files'])}.")
+    if account["synthetic"]:
+        sentences.append("This data is synthetic.")
+    return sentences
+
+
+def _side_table(
+    noun: str, rows: Mapping[str, int], reasons: Mapping[str, str]
+) -> list[tuple[str, int]]:
+    if not rows.get("read"):
+        return []
+    dropped = [(f"{noun} rows {label}", rows[why]) for why, label in reasons.items() if rows[why]]
+    return [(f"{noun} rows read", rows["read"]), *dropped]
