@@ -1,21 +1,50 @@
 """What a person at the terminal sees while a run goes on. All text is printed as it is."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from rich import box
 from rich import progress as bars
 from rich.console import Console
+from rich.table import Column, Table
 
 from gemrec.progress import Progress, Watcher
 
 LOG_LINE_SECONDS = 30  # between lines of progress where a bar cannot be redrawn
+
+_SWEEP_COLUMNS = {
+    "lambda": ("λ", "g"),
+    "ad_rate": ("Ad rate", ".1%"),
+    "revenue": ("Revenue", ",.2f"),
+    "total_ndcg_at_10": ("Total NDCG@10", ".4f"),
+    "organic_ndcg_at_10": ("Organic NDCG@10", ".4f"),
+}
 
 console = Console(markup=False, highlight=False, emoji=False)
 
 
 def say(text: str, style: str | None = None) -> None:
     console.print(text, style=style, soft_wrap=True)
+
+
+def show_table(rows: Sequence[Mapping[str, str]]) -> None:
+    table = Table(*(Column(name, justify="right") for name in rows[0]), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*row.values())
+    console.print(table)
+
+
+def sweep_rows(sweep: Sequence[Mapping[str, float]]) -> list[dict[str, str]]:
+    """The sweep's main columns, as people read them."""
+    return [
+        {
+            heading: "–" if math.isnan(row[name]) else format(row[name], form)
+            for name, (heading, form) in _SWEEP_COLUMNS.items()
+        }
+        for row in sweep
+    ]
 
 
 @contextmanager

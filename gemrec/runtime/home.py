@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+LOOPBACK = "127.0.0.1"
+PREFECT_PORT = 4200
+MLFLOW_PORT = 5000
+
 _NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
@@ -43,7 +47,11 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{folder('mlflow') / 'mlflow.db'}"
 
 
+def lock_file(name: str) -> Path:
+    return folder("locks") / f"{name}.lock"
+
+
 def quieten() -> None:
-    """Switch telemetry and library noise off, here and in child processes, unless the user chose."""
+    """Switch telemetry and library noise off, here and in child processes, unless already set."""
     for name, value in (_NO_TELEMETRY | _NO_NOISE).items():
         os.environ.setdefault(name, value)

@@ -1,0 +1,42 @@
+"""`gemrec run`: the whole pipeline, in this process, with no server to start first."""
+
+from argparse import Namespace
+from typing import Any
+
+from gemrec.cli.arguments import absolute, add_settings, add_source, settings_from, source_from
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("run", help="train a model and sweep its frontier")
+    add_source(parser)
+    add_settings(parser)
+    parser.add_argument(
+        "--out", type=absolute, metavar="DIR", help="for the results; by default in GEMREC_HOME"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from gemrec.flows.session import session
+    from gemrec.runtime.console import say, show_table, sweep_rows
+    from gemrec.runtime.outputs import RUN_RESULTS, check_out
+
+    settings = settings_from(args)
+    if args.out:
+        check_out(args.out, RUN_RESULTS)
+    source = source_from(args)
+    say(f"gemrec run on {source.name}{' (synthetic data)' if source.synthetic else ''}", "bold")
+
+    with session("gemrec.flows.run", "gemrec.expectations.runner"):
+        from gemrec.flows.run import run
+        from gemrec.runtime.tracking import read_sweep
+
+        outcome = run(source, settings, args.out)
+
+    show_table(sweep_rows(read_sweep(outcome.out / "sweep.csv")))
+    say(f"Report       {outcome.out / 'report.html'}")
+    say(f"Model        {outcome.out / 'model'}")
+    say(f"Data checks  {outcome.data_docs / 'index.html'}")
+    say("While `gemrec ui` or your own servers are running:", "dim")
+    say(f"Prefect      {outcome.flow_run}")
+    say(f"MLflow       {outcome.comparison}")

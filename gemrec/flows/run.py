@@ -1,0 +1,61 @@
+"""From a log and item text to a trained model, its frontier and, if it earns it, the champion."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect import flow
+
+from gemrec.datasets.source import Source
+from gemrec.runtime import store
+from gemrec.settings import Settings
+from gemrec.tasks import pipeline
+from gemrec.tasks.checks import check
+from gemrec.tasks.results import Folders, log_sweep, publish
+from gemrec.tasks.step import only
+from gemrec.tasks.tracked import Run, tracked_run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    out: Path
+    data_docs: Path
+    comparison: str  # the link to MLflow's view of the λ runs
+    flow_run: str  # the link to the run in Prefect
+
+
+def build(source: Source, settings: Settings, run: Run) -> Folders:
+    """Every step up to the audit, each table checked before the next step reads it."""
+    seed, docs = settings.seed, run.data_docs
+
+    prepared = pipeline.prepare(source, settings.data)
+    check("events", prepared, docs)
+    check("items", prepared, docs)
+
+    weights = Path(settings.embedding.model).absolute()
+    embedded = pipeline.embed(prepared, settings.embedding, weights if weights.is_dir() else None)
+    tokenized = pipeline.tokenize(prepared, embedded, settings.quantiser, seed)
+    check("semantic_ids", tokenized, docs)
+
+    market = pipeline.market(prepared, tokenized, settings.market, seed)
+    check("bids", market, docs)
+    check("market_log", market, docs)
+
+    trained = pipeline.train(prepared, embedded, tokenized, market, only(settings, *pipeline.TRAIN))
+    evaluated = pipeline.evaluate(trained, market)
+    swept = pipeline.sweep(trained, market, evaluated, only(settings, *pipeline.SWEEP))
+    check("sweep", swept, docs)
+
+    audited = pipeline.audit(trained, market, only(settings, *pipeline.AUDIT))
+    return Folders(prepared, embedded, tokenized, market, trained, evaluated, swept, audited)
+
+
+@flow(flow_run_name="{source.name}, seed {settings.seed}")
+def run(source: Source, settings: Settings, out: Path | None = None) -> Outcome:
+    """Train and sweep one model, and write its results."""
+    tags = {"data": source.name, "synthetic": str(source.synthetic).lower()}
+    with tracked_run(settings, tags | {"data.fingerprint": store.fingerprint(source.files)}) as run:
+        made = build(source, settings, run)
+        out = out or run.folder
+        publish(made, settings, run, out)
+        comparison = log_sweep(run, made.swept)
+    return Outcome(out, run.data_docs, comparison, run.link)

@@ -1,0 +1,62 @@
+"""Run flows from a command or a script, with no server to start first."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+
+from gemrec.errors import GemrecError
+from gemrec.flows.server import local_server, log_file
+from gemrec.runtime import home
+from gemrec.runtime.failures import full_disk_explained
+
+_STARTUP_SECONDS = 300
+_ANSWER_SECONDS = 20
+_FLUSH_SECONDS = 30
+
+
+@contextmanager
+def session(*preload: str) -> Iterator[None]:
+    """Point Prefect at `PREFECT_API_URL`, or else at a server of our own for the while.
+
+    Import flows inside the block: Prefect reads its environment when it is first imported.
+    The `preload` modules are imported while the server starts.
+    """
+    home.quieten()
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    logging.captureWarnings(True)
+    with full_disk_explained(), ExitStack() as stack:
+        if api := os.environ.get("PREFECT_API_URL"):
+            _greet(api, _ANSWER_SECONDS, "Start it, or unset PREFECT_API_URL.")
+        else:
+            api = stack.enter_context(local_server())
+            os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
+            for module in preload:
+                import_module(module)
+            stack.enter_context(_pointing_at(api))
+            _greet(api, _STARTUP_SECONDS, f"Its log, {log_file()}, says why.")
+        yield
+
+
+@contextmanager
+def _pointing_at(api: str) -> Iterator[None]:
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
+
+    ui = os.environ.get("PREFECT_UI_URL", f"http://{home.LOOPBACK}:{home.PREFECT_PORT}")
+    with temporary_settings({PREFECT_API_URL: api, PREFECT_UI_URL: ui}):
+        try:
+            yield
+        finally:
+            for sender in (EventsWorker, APILogWorker):
+                sender.drain_all(timeout=_FLUSH_SECONDS, at_exit=False)
+
+
+def _greet(api: str, seconds: float, advice: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    with get_client(sync_client=True, httpx_settings={"timeout": seconds}) as client:
+        if error := client.api_healthcheck():
+            raise GemrecError(f"The Prefect server at {api} does not answer. {advice}") from error

@@ -1,0 +1,103 @@
+"""Data-parallel training: `launch` starts torchrun, which runs this module once per process."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from gemrec.errors import GemrecError, SettingsError
+from gemrec.progress import Progress, Watcher
+from gemrec.runtime.home import LOOPBACK
+from gemrec.runtime.tether import tethered, when_released
+from gemrec.settings import Settings
+
+_REPORT = "gemrec-report "  # starts the lines that the processes address to the launcher
+
+
+@dataclass(frozen=True)
+class Training:
+    """The arguments of `train`, in a form that another process can read."""
+
+    prepared: Path
+    embedded: Path
+    tokenized: Path
+    market: Path
+    settings: Settings
+    out: Path
+    checkpoint: Path | None = None
+    refit: bool = False
+
+
+def launch(training: Training, watch: Watcher) -> None:
+    """Train here, or under torchrun if `train.processes` asks for more than one process."""
+    import torch
+
+    from gemrec.stages.train import train
+
+    processes = training.settings.train.processes
+    if processes == 1:
+        return train(**vars(training), watch=watch)
+    if 0 < (gpus := torch.cuda.device_count()) < processes:
+        raise SettingsError(f"train.processes is {processes}, but this machine has {gpus} GPUs.")
+
+    options = ["--standalone", f"--local-addr={LOOPBACK}", f"--nproc-per-node={processes}"]
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    failure = ""
+    with tempfile.TemporaryFile() as errors:
+        with tethered(
+            "torch.distributed.run",
+            *[*options, "-m", __name__, TypeAdapter(Training).dump_json(training).decode()],
+            env={"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, **os.environ},
+            stdout=subprocess.PIPE,
+            stderr=errors,
+        ) as torchrun:
+            for line in map(bytes.decode, torchrun.stdout or ()):
+                if line.startswith(_REPORT):
+                    report = json.loads(line.removeprefix(_REPORT))
+                    if "failure" in report:
+                        failure = failure or report["failure"]
+                    else:
+                        watch(Progress(**report))
+        if torchrun.returncode:
+            errors.seek(0)
+            raise GemrecError(
+                f"Training under torchrun failed: {failure or 'a process was killed.'}"
+            ) from RuntimeError(errors.read().decode(errors="replace"))
+
+
+def _report(message: dict[str, object]) -> None:
+    print(_REPORT + json.dumps(message), flush=True)
+
+
+def _take_part(training: Training) -> None:
+    import torch
+    import torch.distributed as dist
+
+    from gemrec.models.devices import best_device
+    from gemrec.stages.train import train
+
+    when_released(lambda: os._exit(1))
+    device = best_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+
+    def watch(progress: Progress) -> None:
+        if dist.get_rank() == 0:
+            _report(asdict(progress))
+
+    try:
+        train(**vars(training), watch=watch)
+    except Exception as error:
+        _report({"failure": str(error)})
+        raise
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    _take_part(TypeAdapter(Training).validate_json(sys.argv[1]))

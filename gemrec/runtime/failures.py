@@ -1,0 +1,41 @@
+"""Tell failures apart by their causes, whichever library has wrapped them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+
+from gemrec.errors import GemrecError
+from gemrec.runtime import home
+
+# The operating system's words, which DuckDB, Arrow and safetensors pass on, and SQLite's.
+_FULL_DISK = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+
+
+def is_transient(error: BaseException) -> bool:
+    """Whether the network is to blame, so that trying again may help."""
+    return any(
+        isinstance(cause, ConnectionError | TimeoutError | httpx.TransportError)
+        or (isinstance(cause, httpx.HTTPStatusError) and cause.response.is_server_error)
+        for cause in _causes(error)
+        if not isinstance(cause, BrokenPipeError)
+    )
+
+
+@contextmanager
+def full_disk_explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if any(words in str(cause) for cause in _causes(error) for words in _FULL_DISK):
+            raise GemrecError(
+                f"The disk is full. Free some space for {home.root()} and the results "
+                "(`gemrec clean` can help), then run again: finished steps are kept."
+            ) from error
+        raise
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,85 @@
+"""Put results into a folder of the user's, whole or not at all, and spare the user's own files."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from gemrec.errors import GemrecError
+from gemrec.files import read_json, write_json
+from gemrec.runtime import home
+
+# What a user's own files may well be called. A run looks for these before it starts.
+RUN_RESULTS = ("interactions.parquet", "items.parquet", "bids.csv", "summary.json", "report.html")
+
+_RECORD = ".gemrec.json"  # which files in the folder are ours, by the command that wrote them
+_LAST = "summary.json"  # is there only when the rest is
+
+
+def check_out(out: Path, names: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot be written, or in which one of `names` is not our file."""
+    nearest = next(path for path in (out, *out.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise GemrecError(f"Cannot write results to {out}: {nearest} is not a writable folder.")
+    ours = {name for listed in _record(out).values() for name in listed}
+    for name in names:
+        in_the_way = [above for above in Path(name).parents if (out / above).is_file()]
+        if in_the_way or (name not in ours and os.path.lexists(out / name)):
+            raise GemrecError(
+                f"{out / (in_the_way[0] if in_the_way else name)} is not a result of gemrec's, "
+                "and would be overwritten. Move it, or choose another folder for the results."
+            )
+
+
+@contextmanager
+def delivering(out: Path, kind: str = "run") -> Iterator[Path]:
+    """An empty folder whose contents replace the earlier results of this `kind` in `out`."""
+    out = out.resolve()
+    check_out(out)
+    with FileLock(home.lock_file("out-" + hashlib.sha256(bytes(out)).hexdigest()[:16])):
+        # Inside an existing folder, since that may be a mount point or the working directory.
+        staged = (out if out.exists() else out.parent) / f".{out.name}.gemrec-partial"
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir(parents=True)
+        try:
+            yield staged
+            files = (path for path in staged.rglob("*") if path.is_file())
+            names = sorted(path.relative_to(staged).as_posix() for path in files)
+            if out.exists():
+                _replace(staged, out, kind, names)
+            else:
+                _write_record(staged, {kind: names})
+                staged.rename(out)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+
+def _replace(staged: Path, out: Path, kind: str, names: list[str]) -> None:
+    check_out(out, names)
+    record = _record(out)
+    earlier = record.get(kind, [])
+    _write_record(out, record | {kind: sorted({*earlier, *names})})
+    for name in {*earlier} - {*names} | {_LAST} & {*names}:
+        if (out / name).resolve().is_relative_to(out):
+            (out / name).unlink(missing_ok=True)
+    for name in sorted(names, key=lambda name: name == _LAST):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (staged / name).replace(out / name)
+    _write_record(out, record | {kind: names})
+
+
+def _record(out: Path) -> dict[str, list[str]]:
+    try:
+        return read_json(out / _RECORD)["files"]
+    except (OSError, ValueError):
+        return {}
+
+
+def _write_record(folder: Path, files: dict[str, list[str]]) -> None:
+    partial = folder / f"{_RECORD}.partial"
+    write_json(partial, {"format_version": 1, "files": files})
+    partial.replace(folder / _RECORD)

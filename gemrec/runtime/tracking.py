@@ -1,0 +1,151 @@
+"""MLflow: finding the store, opening a run, logging a finished pipeline, and links into the UI."""
+
+import csv
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import mlflow
+from filelock import FileLock
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.utils.time import get_current_time_millis
+
+from gemrec.errors import GemrecError
+from gemrec.files import read_json
+from gemrec.runtime import home
+
+EXPERIMENT = "gemrec"
+_RETRIES = "3"  # MLflow's own default keeps trying for four minutes
+
+
+@contextmanager
+def connected() -> Iterator[str]:
+    """Use our store, and give the experiment's id. MLflow's failures become one clear message."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", _RETRIES)
+    uri = home.tracking_uri()
+    try:
+        mlflow.set_tracking_uri(uri)
+        with FileLock(home.lock_file("mlflow")):  # the first caller creates the tables
+            if mlflow.get_experiment_by_name(EXPERIMENT) is None:
+                files = None if _is_server(uri) else artifact_root().as_uri()
+                mlflow.create_experiment(EXPERIMENT, artifact_location=files)
+        yield mlflow.set_experiment(EXPERIMENT).experiment_id
+    except MlflowException as error:
+        if isinstance(error.__context__, OSError) and _is_server(uri):
+            problem = "cannot be reached. Start it, or check MLFLOW_TRACKING_URI, and run again."
+        else:
+            problem = f"failed: {str(error).splitlines()[0]}"
+        raise GemrecError(_without_password(f"MLflow at {uri} {problem}")) from error
+
+
+@contextmanager
+def open_run(name: str, parameters: Mapping[str, Any], tags: Mapping[str, str]) -> Iterator[str]:
+    """An active run, and its id. It ends as FINISHED, FAILED or, if interrupted, KILLED."""
+    with connected():
+        run = mlflow.start_run(run_name=name, tags=dict(tags), nested=bool(mlflow.active_run()))
+        status = "KILLED"
+        try:
+            mlflow.log_params(dict(parameters))
+            yield run.info.run_id
+            status = "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            mlflow.end_run(status)
+
+
+def log_results(run_id: str, out: Path, trained: Path) -> None:
+    """Log the counts, headline metrics, training curves, figures and report of a finished run."""
+    summary = read_json(out / "summary.json")
+    headline = summary["metrics"] | {
+        f"data.{name}": summary["data"][name] for name in ("users", "items", "interactions")
+    }
+    metrics = _metrics(headline)
+    for point in read_json(trained / "training.json")["curve"]:
+        values = {f"train.{name}": value for name, value in point.items() if name != "step"}
+        metrics += _metrics(values, step=int(point["step"]))
+    client = mlflow.MlflowClient()
+    client.log_batch(run_id, metrics)
+    for name in ("summary.json", "report.html"):
+        client.log_artifact(run_id, str(out / name))
+    client.log_artifacts(run_id, str(out / "figures"), "figures")
+
+
+def log_figure(run_id: str, png: Path) -> None:
+    mlflow.MlflowClient().log_artifact(run_id, str(png), "figures")
+
+
+def log_sweep(run_id: str, table: Path) -> str:
+    """Log one child run per λ, and return the link that compares them."""
+    client = mlflow.MlflowClient()
+    client.log_artifact(run_id, str(table))
+    experiment = client.get_run(run_id).info.experiment_id
+    children = []
+    for row in read_sweep(table):
+        lam = f"{row['lambda']:g}"
+        tags = {"mlflow.parentRunId": run_id}
+        child = client.create_run(experiment, tags=tags, run_name=f"λ = {lam}").info.run_id
+        status = "FAILED"
+        try:
+            client.log_batch(child, _metrics(row), [Param("lambda", lam)])
+            status = "FINISHED"
+        finally:
+            client.set_terminated(child, status)
+        children.append(child)
+    return compare_link(children)
+
+
+def read_sweep(table: Path) -> list[dict[str, float]]:
+    with table.open(encoding="utf-8", newline="") as stream:
+        rows = list(csv.DictReader(stream))
+    return [{name: float(text or "nan") for name, text in row.items()} for row in rows]
+
+
+def run_link(run_id: str) -> str:
+    return f"{ui_url()}/#/experiments/{_experiment_of(run_id)}/runs/{run_id}"
+
+
+def compare_link(run_ids: Sequence[str]) -> str:
+    lists = {"runs": run_ids, "experiments": [_experiment_of(run_ids[0])]}
+    query = {name: json.dumps(ids, separators=(",", ":")) for name, ids in lists.items()}
+    return f"{ui_url()}/#/compare-runs?{urlencode(query, safe=',')}"
+
+
+def ui_url() -> str:
+    """Where a browser finds MLflow: as configured, or where `gemrec ui` will serve it."""
+    uri = home.tracking_uri()
+    default = uri if _is_server(uri) else f"http://{home.LOOPBACK}:{home.MLFLOW_PORT}"
+    return _without_password(os.environ.get("GEMREC_MLFLOW_UI_URL") or default).rstrip("/")
+
+
+def artifact_root() -> Path:
+    return home.folder("mlflow") / "artifacts"
+
+
+def _metrics(values: Mapping[str, float | None], step: int = 0) -> list[Metric]:
+    now = get_current_time_millis()
+    return [
+        Metric(name, value, now, step)
+        for name, value in values.items()
+        if value is not None and math.isfinite(value)
+    ]
+
+
+def _experiment_of(run_id: str) -> str:
+    return mlflow.get_run(run_id).info.experiment_id
+
+
+def _is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def _without_password(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)

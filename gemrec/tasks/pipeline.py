@@ -1,0 +1,109 @@
+"""The steps of a run. Each imports its stage only when it has to build, so a cached step is quick.
+
+A step takes the folders of earlier steps, and only those settings that its stage reads.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gemrec.datasets.config import DataConfig
+from gemrec.datasets.source import Source
+from gemrec.market_sim.config import MarketConfig
+from gemrec.models.config import EmbeddingConfig, QuantiserConfig
+from gemrec.runtime.distributed import Training, launch
+from gemrec.settings import Settings
+from gemrec.tasks.step import GPU, Job, step
+
+ITEMS = "items.parquet"
+MODEL = "model"
+LOG = "log.parquet"
+
+# The settings that each stage reads, to be picked out with `only`.
+TRAIN = ("seed", "model", "train")
+SWEEP = ("seed", "auction", "sweep.lambdas", "sweep.users", "target")
+AUDIT = ("seed", "auction", "sweep.audit_trials")
+
+_TABLES = {"prepared": "*.parquet"}
+_MODEL_AND_LOG = {"trained": MODEL, "market": LOG}
+
+
+@step("gemrec.datasets.prepare")
+def prepare(job: Job, source: Source, config: DataConfig) -> None:
+    """Read the files, keep the k-core and split each history."""
+    from gemrec.datasets.prepare import prepare
+
+    prepare(source, config, job.out)
+
+
+@step("gemrec.stages.embed", pool=GPU, reads={"prepared": ITEMS})
+def embed(job: Job, prepared: Path, config: EmbeddingConfig, weights: Path | None = None) -> None:
+    """Embed each item's text. `weights` is the embedder's folder, if it is a local one."""
+    from gemrec.stages.embed import embed
+
+    config = replace(config, model=str(weights or config.model))
+    embed(prepared / ITEMS, config, job.out, job.watch)
+
+
+@step("gemrec.stages.tokenize", pool=GPU, reads={"prepared": ITEMS})
+def tokenize(job: Job, prepared: Path, embedded: Path, config: QuantiserConfig, seed: int) -> None:
+    """Train the quantiser, and give each item its Semantic ID."""
+    from gemrec.stages.tokenize import tokenize
+
+    tokenize(prepared / ITEMS, embedded, config, seed, job.out, job.watch)
+
+
+@step("gemrec.market_sim.simulate", reads=_TABLES)
+def market(job: Job, prepared: Path, tokenized: Path, config: MarketConfig, seed: int) -> None:
+    """Make the log of organic steps and ads."""
+    from gemrec.market_sim.simulate import build_market
+
+    build_market(prepared, tokenized, config, seed, job.out)
+
+
+@step("gemrec.runtime.distributed", pool=GPU, reads=_TABLES)
+def train(
+    job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
+) -> None:
+    """Train GEM-Rec on the training steps, and keep the weights that validate best."""
+    training = Training(prepared, embedded, tokenized, market, settings, job.out, job.checkpoint)
+    launch(training, job.watch)
+
+
+@step("gemrec.runtime.distributed", pool=GPU, reads=_TABLES)
+def refit(
+    job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
+) -> None:
+    """Train GEM-Rec again from the start, on every event."""
+    folders = (prepared, embedded, tokenized, market)
+    launch(Training(*folders, settings, job.out, job.checkpoint, refit=True), job.watch)
+
+
+@step("gemrec.stages.evaluate", reads=_MODEL_AND_LOG)
+def evaluate(job: Job, trained: Path, market: Path) -> None:
+    """Rank the catalogue at each user's test step, beside the baselines."""
+    from gemrec.stages.evaluate import evaluate
+
+    evaluate(trained / MODEL, market / LOG, job.out, job.watch)
+
+
+@step("gemrec.stages.sweep", reads=_MODEL_AND_LOG)
+def sweep(
+    job: Job,
+    trained: Path,
+    market: Path,
+    evaluated: Path,
+    settings: Settings,
+    bids: Path | None = None,
+) -> None:
+    """Measure ad rate, revenue and relevance at each λ. `bids` replaces the model's own."""
+    from gemrec.stages.sweep import sweep
+
+    sweep(trained / MODEL, market / LOG, evaluated, settings, job.out, job.watch, bids)
+
+
+@step("gemrec.stages.audit", reads=_MODEL_AND_LOG)
+def audit(job: Job, trained: Path, market: Path, settings: Settings) -> None:
+    """Replay auctions with changed bids, to test the model's guarantees."""
+    from gemrec.stages.audit import audit
+
+    audit(trained / MODEL, market / LOG, settings, job.out, job.watch)

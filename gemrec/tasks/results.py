@@ -1,0 +1,54 @@
+"""Hand a run's results over: to the user's folder, to MLflow and to the Prefect UI."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemrec.runtime import tracking
+from gemrec.runtime.console import sweep_rows
+from gemrec.runtime.outputs import delivering
+from gemrec.settings import Settings
+from gemrec.tasks.artifacts import show, show_image
+from gemrec.tasks.step import plain_task
+from gemrec.tasks.tracked import Run
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Where the cache holds each step's result."""
+
+    prepared: Path
+    embedded: Path
+    tokenized: Path
+    market: Path
+    trained: Path
+    evaluated: Path
+    swept: Path
+    audited: Path
+
+
+@plain_task()
+def publish(made: Folders, settings: Settings, run: Run, out: Path) -> None:
+    """Write the tables, the report and the model into `out`, and log them to MLflow."""
+    from gemrec.stages.publish import publish
+
+    folders = {name: folder for name, folder in vars(made).items() if name != "embedded"}
+    with delivering(out) as staged:
+        publish(**folders, settings=settings, stages=run.stages, out=staged)
+        tracking.log_results(run.id, staged, made.trained)
+
+
+@plain_task()
+def log_sweep(run: Run, swept: Path) -> str:
+    """Log one MLflow run per λ, show the frontier, and return the link that compares the runs."""
+    from gemrec.evaluation.figures import frontier_png
+
+    link = tracking.log_sweep(run.id, swept / "sweep.csv")
+    rows = sweep_rows(tracking.read_sweep(swept / "sweep.csv"))
+    show("sweep", "The λ sweep", table=rows, links={"Compare the λ runs in MLflow": link})
+    with TemporaryDirectory() as scratch:
+        png = Path(scratch) / "frontier.png"
+        frontier_png(swept, png)
+        tracking.log_figure(run.id, png)
+        show_image("frontier", png, "Revenue against relevance, as λ rises")
+    return link

@@ -1,0 +1,168 @@
+'''Turn a plain function that fills a folder into a cached Prefect task that returns the folder.
+
+    @step("gemrec.stages.embed", pool=GPU, reads={"prepared": "items.parquet"})
+    def embed(job: Job, prepared: Path, config: EmbeddingConfig) -> None:
+        """Embed each item's text."""
+        from gemrec.stages.embed import embed
+
+        embed(prepared / "items.parquet", config, job.out, job.watch)
+
+    embedded = embed(prepared, settings.embedding)  # in a flow
+
+The result is reused until an argument changes (a path counts by what it holds), or the function
+does, or any of our code that the named module imports. So pass only the settings that it reads.
+'''
+
+import inspect
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import reduce, wraps
+from importlib import import_module
+from operator import getitem
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
+
+from prefect import State, Task, get_run_logger
+from prefect.cache_policies import NO_CACHE
+from pydantic import TypeAdapter
+from pydantic_core import to_jsonable_python
+
+from gemrec.errors import GemrecError
+from gemrec.runtime import store
+from gemrec.runtime.code import code_digest
+from gemrec.runtime.console import duration, say
+from gemrec.runtime.failures import full_disk_explained, is_transient
+from gemrec.runtime.store import Job
+from gemrec.settings import Settings, amend
+from gemrec.tasks import pools
+from gemrec.tasks.artifacts import watching
+from gemrec.tasks.pools import CPU, GPU
+
+__all__ = ["CPU", "GPU", "Job", "only", "plain_task", "step"]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Stages = dict[str, dict[str, Any]]
+
+_RETRY_SECONDS = [2.0, 10.0]
+_steps: dict[str, Any] = {}
+_stages: ContextVar[Stages] = ContextVar("stages")
+
+
+def plain_task(name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A task that always runs, and is retried only after a network failure.
+
+    `name` is what the UI shows, and may quote arguments, as in `check {table}`.
+    """
+
+    def decorate(function: Callable[P, R]) -> Task[P, R]:
+        return Task(
+            function,
+            name=function.__name__.replace("_", "-"),
+            task_run_name=name or function.__name__.replace("_", " "),
+            cache_policy=NO_CACHE,
+            retries=len(_RETRY_SECONDS),
+            retry_delay_seconds=_RETRY_SECONDS,
+            retry_condition_fn=_worth_retrying,
+        )
+
+    return decorate
+
+
+def step(
+    code: str, *, pool: str = CPU, reads: Mapping[str, str] | None = None
+) -> Callable[[Callable[Concatenate[Job, P], None]], Task[P, Path]]:
+    """See the top of this module. `code` names the module that does the work.
+
+    `reads` narrows a folder argument to the files that match a pattern; no others count.
+    """
+
+    def decorate(build: Callable[Concatenate[Job, P], None]) -> Task[P, Path]:
+        name = build.__name__
+        address = f"{build.__module__}.{name}"
+        signature = inspect.signature(build)
+        signature = signature.replace(parameters=list(signature.parameters.values())[1:])
+        source = inspect.getsource(build)
+
+        def place(arguments: dict[str, Any]) -> Path:
+            read = {key: sorted(arguments[key].glob(files)) for key, files in (reads or {}).items()}
+            return store.entry(name, [source, code_digest(code), arguments | read])
+
+        @wraps(build)
+        def run(*args: P.args, **kwargs: P.kwargs) -> Path:
+            started = time.monotonic()
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            folder = place(bound.arguments)
+
+            def fill(job: Job) -> None:
+                build(job, *args, **kwargs)
+                if place(bound.arguments) != folder:
+                    raise GemrecError(f"A file changed while {name} was reading it. Run again.")
+
+            if store.holds(folder):
+                built = False
+            elif pool == GPU and pools.current() == CPU:
+                built = _build_on_gpu_pool(folder, address, bound.arguments)
+            else:
+                with full_disk_explained(), watching(name) as watch:
+                    built = store.fill(folder, fill, watch)
+            _record(name, time.monotonic() - started, folder, cached=not built)
+            return folder
+
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        _steps[address] = plain_task()(run)
+        return _steps[address]
+
+    return decorate
+
+
+def only(settings: Settings, *keys: str) -> Settings:
+    """`settings` with all but these sections or dotted keys back at their defaults."""
+    tree = settings.model_dump()
+    kept = {key: reduce(getitem, key.split("."), tree) for key in keys}
+    return amend(Settings(), [kept])
+
+
+@contextmanager
+def recording() -> Iterator[Stages]:
+    """Collect how long each step in the block took, and whether it came from the cache."""
+    token = _stages.set({})
+    try:
+        yield _stages.get()
+    finally:
+        _stages.reset(token)
+
+
+def run_by_address(address: str, arguments: dict[str, Any]) -> Path:
+    """Run one of our steps from the JSON that another worker has sent."""
+    if address.startswith(f"{__package__}."):
+        import_module(address.rpartition(".")[0])
+    if address not in _steps:
+        raise GemrecError(f"There is no step called {address!r}.")
+    types = get_type_hints(_steps[address].fn)
+    typed = {name: TypeAdapter(types[name]).validate_python(v) for name, v in arguments.items()}
+    return _steps[address](**typed)
+
+
+def _build_on_gpu_pool(folder: Path, address: str, arguments: dict[str, Any]) -> bool:
+    parameters = {"step": address, "arguments": to_jsonable_python(arguments)}
+    pools.run_children(pools.deployment("gpu-step"), {address.rpartition(".")[2]: parameters})
+    if not store.holds(folder):
+        raise GemrecError(
+            f"The {GPU} pool finished, but {folder} is not there. All workers need the same "
+            "release of gemrec, and the same GEMREC_HOME at the same path."
+        )
+    return True
+
+
+def _record(name: str, seconds: float, folder: Path, *, cached: bool) -> None:
+    _stages.get({})[name] = {"seconds": round(seconds, 3), "cached": cached}
+    say(f"✓ {name:<12} {'cached' if cached else duration(seconds)}", "dim" if cached else None)
+    get_run_logger().info("%s %s", "Reused" if cached else "Built", folder)
+
+
+def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:
+    return is_transient(state.data)
