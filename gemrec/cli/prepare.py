@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gemrec.cli.arguments import absolute, add_settings, add_source, settings_from, source_from
+from gemrec.columns import BID, ITEM
 from gemrec.datasets import account
 from gemrec.errors import GemrecError
 from gemrec.files import read_json, write_json
@@ -36,7 +37,9 @@ def run(args: Namespace) -> None:
 
 
 def _write_tables(args: Namespace, folder: Path) -> dict[str, Any]:
-    from gemrec.datasets.bids import read_bids, write_bids
+    import pyarrow.parquet as pq
+
+    from gemrec.datasets.bids import write_bids
     from gemrec.datasets.prepare import prepare
 
     settings = settings_from(args)
@@ -48,7 +51,9 @@ def _write_tables(args: Namespace, folder: Path) -> dict[str, Any]:
     check("items", folder / "items.parquet")
     if (bids := folder / "bids.parquet").exists():
         check("bids", bids)
-        write_bids(read_bids(bids), folder / "bids.csv")
+        write_bids(
+            {row[ITEM]: row[BID] for row in pq.read_table(bids).to_pylist()}, folder / "bids.csv"
+        )
         bids.unlink()
     summary = (folder / "account.json").replace(folder / "summary.json")
     data = read_json(summary)

@@ -38,8 +38,12 @@ def notes(account: Mapping[str, Any]) -> list[str]:
     sentences = [f"Columns read: {found}."]
     if not columns.keys() & {"time", "position"}:
         sentences.append("No column of times was found, so events are taken in file order.")
+    if account["text_columns"]:
+        sentences.append(f"Item text comes from: {', '.join(account['text_columns'])}.")
+    if not account["item_rows"]["read"]:
+        sentences.append("No items file was read, so items are told apart by their ids alone.")
     if account["unused_files"]:
-        sentences.append(f"Files not used: {', '.join(account['unused_files'])}.")
+        sentences.append(f"Files not used include: {', '.join(account['unused_files'])}.")
     if account["synthetic"]:
         sentences.append("This data is synthetic.")
     return sentences

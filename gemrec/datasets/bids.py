@@ -42,7 +42,8 @@ def read_bid_files(paths: tuple[Path, ...], config: DataConfig) -> tuple[dict[st
     with sql.connect() as db:
         for path in paths:
             with opened(db, path, config) as part:
-                item, bid = (part.text(part.find(name, required=True)) for name in ("item", "bid"))
+                item = part.ids(part.find("catalogue_item", required=True))
+                bid = part.text(part.find("bid", required=True))
                 rows = db.sql(f"select {item}, {bid} from part").fetchall()
             rows_read += len(rows)
             for (written_id, _), amount in zip(rows, _amounts(path, rows, config), strict=True):

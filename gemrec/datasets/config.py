@@ -11,7 +11,8 @@ class ColumnsConfig:
     """Your names for the columns. Unset finds the usual names; empty ignores the column."""
 
     user: str | None = option(None, "The column of user ids")
-    item: str | None = option(None, "The column of item ids")
+    item: str | None = option(None, "The column of item ids in the events")
+    catalogue_item: str | None = option(None, "The column of item ids in items and bids files")
     time: str | None = option(None, "The column of event times; empty for file order")
     position: str | None = option(None, "The column that orders a user's events; empty for none")
     is_ad: str | None = option(None, "The column that marks real ads; empty to simulate ads")

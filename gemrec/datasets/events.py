@@ -35,7 +35,7 @@ def read_events(db: sql.Database, paths: tuple[Path, ...], config: DataConfig) -
     columns: dict[str, str] = {}
     for number, path in enumerate(paths):
         with opened(db, path, config) as part:
-            found = _append(db, part, number)
+            found = _append(part, number)
         columns = columns or found
         if odd := sorted(columns.keys() ^ found.keys()):
             raise DataError(
@@ -59,18 +59,27 @@ def read_events(db: sql.Database, paths: tuple[Path, ...], config: DataConfig) -
     return columns
 
 
-def _append(db: sql.Database, part: Part, number: int) -> dict[str, str]:
+def _append(part: Part, number: int) -> dict[str, str]:
     found = {field: part.find(field, required=True) for field in ("user", "item")}
     found |= {field: part.find(field) for field in _OPTIONAL}
-    user, item, time, position, is_ad = (part.text(name) for name in found.values())
+    if _is_steam(part) and not part.config.columns.user:
+        found["user"] = "username"
+    user, item = part.ids(found["user"]), part.ids(found["item"])
+    time, position, is_ad = (part.text(found[field]) for field in _OPTIONAL)
     clock = headers.matching(part.header, "time")
     if clock and headers.key(found["time"] or "").endswith("date") and not part.config.columns.time:
         time = f"{time} || coalesce(' ' || {part.text(clock[0])}, '')"
-    db.execute(
+    part.db.execute(
         f"insert into raw_events select {number}, {user}, {item}, given({time}), "
         f"given({position}), given({is_ad}) from part"
     )
     return {field: name for field, name in found.items() if name is not None}
+
+
+def _is_steam(part: Part) -> bool:
+    """Every published Steam review has a `username`, but only some have a `user_id` too."""
+    marked = "page_order" in part.header or part.path.name.startswith("steam")
+    return marked and "username" in part.header
 
 
 def _refuse_faults(db: sql.Database, paths: tuple[Path, ...]) -> None:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
+from gemrec.datasets import limits
 from gemrec.datasets.config import ColumnsConfig
 from gemrec.errors import DataError
 
@@ -12,7 +14,7 @@ _USUAL = {
     "user": "user_id reviewer_id customer_id visitor_id member_id client_id account_id shopper_id "
     "uid user username customer visitor session_id",
     "item": "item_id parent_asin asin product_id movie_id article_id app_id game_id content_id "
-    "sku sku_id iid item product id",
+    "sku sku_id iid item product",
     "time": "timestamp unix_review_time event_time event_timestamp datetime ts created_at "
     "occurred_at purchased_at viewed_at clicked_at timestamp_ms timestamp_utc time_ms unix_time "
     "event_date order_date purchase_date date time day",
@@ -24,6 +26,7 @@ _USUAL = {
 }
 
 
+@lru_cache(maxsize=2 * limits.COLUMNS)
 def key(name: str) -> str:
     """A name without case, spacing, a unit in brackets or a RecBole type: `User ID` is `userid`."""
     bare = re.sub(r":(token|float)(_seq)?$|(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", name.strip())
@@ -41,10 +44,12 @@ def candidates(header: Sequence[str], field: str, columns: ColumnsConfig) -> lis
     chosen = getattr(columns, field)
     if chosen == "":
         return []
-    # Each file may have its own name for the item: the events `ref`, and the catalogue `id`.
-    usual = _USUAL[field].split() if chosen is None or field == "item" else []
-    names = [chosen, *usual] if chosen else usual
-    return next(filter(None, (matching(header, name) for name in names)), [])
+    if field == "catalogue_item":
+        # The items and the bids may each have their own name. Among events, `id` is the event's.
+        names = [chosen, columns.item, *_USUAL["item"].split(), "id"]
+    else:
+        names = [chosen] if chosen else _USUAL[field].split()
+    return next(filter(None, (matching(header, name) for name in names if name)), [])
 
 
 def find(
@@ -56,12 +61,17 @@ def find(
     if len(found) > 1:
         raise DataError(f"{path}: {len(found)} columns are named like {found[0]!r}. Keep one.")
     if not found and (required or chosen):
-        wanted = chosen or _USUAL[field].split()[0]
+        wanted = chosen or _USUAL[field.removeprefix("catalogue_")].split()[0]
         raise DataError(
             f"{path}: no {wanted!r} column among {listed(header)}. "
             f"Add a header that names it, or use --set data.columns.{field}=NAME."
         )
     return found[0] if found else None
+
+
+def check_width(path: Path, header: Sequence[str]) -> None:
+    if len(header) > limits.COLUMNS:
+        raise DataError(f"{path}: past the limit of {limits.COLUMNS:,} columns.")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -24,19 +24,27 @@ class _Item:
     text: str = ""
     vector: np.ndarray | None = None
 
+    def filled_from(self, later: "_Item") -> "_Item":
+        """An id's first row wins, and later rows fill its gaps: vectors may have their own file."""
+        vector = later.vector if self.vector is None else self.vector
+        return _Item(self.title or later.title, self.text or later.text, vector)
+
 
 def read_items(
     db: sql.Database, paths: tuple[Path, ...], config: DataConfig
-) -> tuple[pa.Table, dict[str, int]]:
-    """The catalogue for the ids in the table `catalogue`, and what became of the rows read."""
+) -> tuple[pa.Table, dict[str, int], list[str]]:
+    """The items of the table `catalogue`, what became of the rows read, and the columns of text."""
     found: dict[str, _Item] = {}
+    text_columns: dict[str, None] = {}
     rows = Counter(read=0, incomplete=0, duplicate=0, without_events=0)
     for path in paths:
         with opened(db, path, config) as part:
-            for item_id, item in _items(db, part, rows):
+            names = _text_columns(part)
+            title = None if config.text_columns else part.find("title")
+            text_columns |= dict.fromkeys(filter(None, [title, *names]))
+            for item_id, item in _items(part, names, rows):
                 rows["duplicate"] += item_id in found
-                if not found.get(item_id, _Item()).text:
-                    found[item_id] = item
+                found[item_id] = found.get(item_id, _Item()).filled_from(item)
     wanted = [item_id for (item_id,) in db.sql("from catalogue order by item_id").fetchall()]
     if paths and not rows["read"]:
         raise DataError(f"{paths[0]}: the file has a header but no rows.")
@@ -54,7 +62,7 @@ def read_items(
     }
     if any(item.vector is not None for item in items):
         columns[EMBEDDING] = _vectors(paths[0], ids, items)
-    return pa.table(columns), dict(rows)
+    return pa.table(columns), dict(rows), list(text_columns)
 
 
 def unjoined(path: Path, theirs: list[str], events: list[str]) -> DataError:
@@ -64,19 +72,16 @@ def unjoined(path: Path, theirs: list[str], events: list[str]) -> DataError:
     )
 
 
-def _items(db: sql.Database, part: Part, rows: Counter[str]) -> Iterator[tuple[str, _Item]]:
-    """The part's wanted items in file order. Counts the rows that are left out."""
-    item, title, vector = (
-        part.find("item", required=True),
-        part.find("title"),
-        part.find("embedding"),
-    )
-    names = _text_columns(part, taken=(item, title, vector))
+def _items(part: Part, names: list[str], rows: Counter[str]) -> Iterator[tuple[str, _Item]]:
+    """The part's wanted items, in file order. Counts the rows that are left out."""
+    db = part.db
+    item = part.find("catalogue_item", required=True)
+    title, vector = part.find("title"), part.find("embedding")
     spare_title = next(iter(headers.matching(part.header, "app_name")), None)  # in Steam's files
     db.execute(f"""
         create or replace table raw_items as
         select
-            {part.text(item)} as item_id,
+            {part.ids(item)} as item_id,
             coalesce({part.text(title)}, {part.text(spare_title)}) as title,
             [{", ".join(f"given({part.text(name)})" for name in names)}]::text[] as cells,
             {part.text(vector)} as vector
@@ -105,8 +110,9 @@ def _items(db: sql.Database, part: Part, rows: Counter[str]) -> Iterator[tuple[s
             yield item_id, _Item(shown, text, _vector(part.path, item_id, numbers))
 
 
-def _text_columns(part: Part, taken: tuple[str | None, ...]) -> list[str]:
+def _text_columns(part: Part) -> list[str]:
     if not part.config.text_columns:
+        taken = [part.find(field) for field in ("catalogue_item", "title", "embedding")]
         return item_text.descriptive(
             [name for name in dict.fromkeys(part.header) if name not in taken]
         )
@@ -143,6 +149,7 @@ def _vectors(path: Path, ids: list[str], items: list[_Item]) -> pa.Array:
         if size != longest:
             raise DataError(
                 f"{path}: item {item_id!r} has an embedding of {size} numbers, and others have "
-                f"{longest}. Give each item one, or embed the text with --set data.columns.embedding=."
+                f"{longest}. Give each item one, or embed the text instead with "
+                "--set data.columns.embedding=."
             )
     return pa.array([item.vector for item in items], pa.list_(pa.float32()))

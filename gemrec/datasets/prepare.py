@@ -1,6 +1,7 @@
 """From a team's files to the canonical tables, with an account of every row."""
 
 from bisect import bisect_left
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from gemrec.datasets.source import Source
 from gemrec.errors import DataError
 from gemrec.files import write_json
 
+_UNUSED_FILES_NAMED = 20
+
 
 def prepare(source: Source, config: DataConfig, out: Path) -> None:
     """Write `interactions.parquet`, `items.parquet`, `account.json` and any `bids.parquet`."""
@@ -30,10 +33,10 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
             )
         rows_read, dropped = _filter(db, source, config, columns)
         splits = _split(db, path, config)
-        db.execute(
-            "create table catalogue as select item_id from item_keys semi join steps using (item_key)"
-        )
-        items, item_rows = read_items(db, source.items, config)
+        sql.build(db, "prepare/catalogue")
+        # Where the items have both a `sku` and a `product_id`, the events' own name tells which.
+        config = replace(config, columns=replace(config.columns, item=columns["item"]))
+        items, item_rows, text_columns = read_items(db, source.items, config)
         sql.export(
             db, "prepare/interactions", out / "interactions.parquet", has_ads="is_ad" in columns
         )
@@ -51,7 +54,8 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
         "item_rows": item_rows,
         "splits": splits,
         "columns": columns,
-        "unused_files": [path.name for path in source.unused],
+        "text_columns": text_columns,
+        "unused_files": [path.name for path in source.unused[:_UNUSED_FILES_NAMED]],
     }
     if source.bids:
         account["bid_rows"] = _write_bids(source, config, items[ITEM].to_pylist(), out)

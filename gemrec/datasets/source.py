@@ -1,6 +1,7 @@
 """Turn `--data`, `--dataset` or named files into the lists of files to read."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,8 +27,11 @@ _NOT_DATA = re.compile(r"[._~]|readme|licen[sc]e|synthetic\.txt")
 _ROLES = (
     ("items", r"^meta|\.item(\.gz)?$"),
     ("bids", r"(?<![a-z])bids?(?![a-z])"),
-    ("events", r"interaction|event|rating|review|click|purchase|transaction|\.inter|^u\.data"),
+    ("events", r"interaction|event|rating|views?(?![a-z])|click|purchase|transaction|orders"),
+    ("events", r"\.inter|^u\.data"),
     ("items", r"^(item|product|article|movies(?!_and)|(steam_)?games)|[ _-]items|catalog"),
+    ("items", r"[ _-]products|^embedding"),
+    ("users", r"^(users?|customers?)\."),
 )
 
 
@@ -39,7 +43,7 @@ class Source:
     interactions: tuple[Path, ...]
     items: tuple[Path, ...] = ()
     bids: tuple[Path, ...] = ()
-    unused: tuple[Path, ...] = ()  # tables in the folder that were given no role
+    unused: tuple[Path, ...] = ()  # the other files in the folders given
     synthetic: bool = False
     user_stride: int = 1
 
@@ -69,11 +73,14 @@ def locate(
         raise DataError("--items needs --interactions too: the file of events.")
     else:
         source = _named((dataset or "demo").lower(), downloads.absolute(), watch)
-    return replace(
+    source = replace(
         source,
         items=parts(items) if items else source.items,
         bids=parts(bids) if bids else source.bids,
     )
+    given = (_existing(path) for path in (data, interactions, items, bids) if path)
+    seen = {file for path in given for file in _files(path)}
+    return replace(source, unused=tuple(sorted(seen - {*source.files})))
 
 
 def parts(path: Path) -> tuple[Path, ...]:
@@ -81,7 +88,7 @@ def parts(path: Path) -> tuple[Path, ...]:
     path = _existing(path)
     if not path.is_dir():
         return (path,)
-    if found := _tables(path):
+    if found := tuple(file for file in _files(path) if _TABLE.search(file.name.lower())):
         return found
     raise DataError(f"{path}: no CSV, TSV, JSON Lines or Parquet files in this folder.")
 
@@ -93,15 +100,14 @@ def _existing(path: Path) -> Path:
     return path
 
 
-def _tables(folder: Path) -> tuple[Path, ...]:
+def _files(folder: Path) -> list[Path]:
     found = (
         path
         for path in folder.rglob("*")
         if path.is_file()
-        and _TABLE.search(path.name.lower())
         and not any(_NOT_DATA.match(part.lower()) for part in path.relative_to(folder).parts)
     )
-    return tuple(sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), str(p))))
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def _role(name: str) -> str:
@@ -111,23 +117,15 @@ def _role(name: str) -> str:
 def _in_folder(folder: Path) -> Source:
     if not folder.is_dir():
         raise DataError(f"{folder} is a file. Give it as --interactions, or its folder as --data.")
-    tables = parts(folder)
-    roles: dict[str, tuple[Path, ...]] = dict.fromkeys(("events", "items", "bids", ""), ())
-    for path in tables:
+    roles: dict[str, tuple[Path, ...]] = defaultdict(tuple)
+    for path in parts(folder):
         roles[_role(path.relative_to(folder).parts[0])] += (path,)
     events = roles["events"] or roles[""]
     if not events:
         raise DataError(f"{folder}: no file of events. Name it with --interactions.")
     items = tuple(path for path in roles["items"] if not _of_another_category(path, events))
-    used = {*events, *items, *roles["bids"]}
-    return Source(
-        folder.resolve().name,
-        events,
-        items,
-        roles["bids"],
-        unused=tuple(path for path in tables if path not in used),
-        synthetic=(folder / SYNTHETIC_MARK).exists(),
-    )
+    synthetic = (folder / SYNTHETIC_MARK).exists()
+    return Source(folder.resolve().name, events, items, roles["bids"], synthetic=synthetic)
 
 
 def _of_another_category(path: Path, events: tuple[Path, ...]) -> bool:

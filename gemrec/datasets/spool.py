@@ -20,6 +20,9 @@ from gemrec.datasets import limits
 from gemrec.errors import DataError, SettingsError
 
 DAMAGED = (gzip.BadGzipFile, EOFError, zlib.error)
+# DuckDB drops, in silence, all that follows a quote which is never closed. This row's own quote
+# makes that an error.
+LAST_ROW = 'end of "file'
 
 _LITERAL = re.compile(r"""\{\s*(u?'|u")""")
 _RECORDS = re.compile(r"\s*(\{|\[\s*(\{|$))")
@@ -47,10 +50,13 @@ def copy_text(path: Path, encoding: str, copy: Path) -> bool:
     body: Iterator[str] = chain(head, lines)
     is_records = bool(_RECORDS.match(head[-1]))
     if is_records:
-        body = _records(path, body, literals=bool(_LITERAL.match(head[-1].lstrip())))
+        body = _records(path, body, start=head[-1].lstrip())
+    elif any("json" in suffix.lower() for suffix in path.suffixes[-2:]):
+        raise DataError(f"{path}: line {len(head)} is not the start of a JSON record.")
     with copy.open("w", encoding="utf-8", newline="\n") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the published literals hold escapes that Python frowns on
         file.writelines(body)
+        file.write("\n" if is_records else f"\n{LAST_ROW}\n")
     return is_records
 
 
@@ -78,12 +84,18 @@ def _wrong_encoding(path: Path, encoding: str) -> DataError:
     )
 
 
-def _records(path: Path, lines: Iterator[str], *, literals: bool) -> Iterator[str]:
+def _records(path: Path, lines: Iterator[str], start: str) -> Iterator[str]:
+    literals, is_array = _LITERAL.match(start), start.startswith("[")
+    depths = [0]
     for number, line in enumerate(lines, start=1):
-        if _too_deep(line):
-            raise DataError(
-                f"{path}: line {number} is nested past the limit of {limits.NESTING_LEVELS} levels."
-            )
+        if is_array or sum(map(line.count, "[{(")) > limits.NESTING_LEVELS:
+            steps = (bool(token[1]) - bool(token[2]) for token in _BRACKETS.finditer(line))
+            depths = list(accumulate(steps, initial=depths[-1] if is_array else 0))
+            if max(depths) > limits.NESTING_LEVELS:
+                raise DataError(
+                    f"{path}: line {number} is nested past the limit of "
+                    f"{limits.NESTING_LEVELS} levels."
+                )
         if not literals or line.isspace():
             yield line
             continue
@@ -93,10 +105,3 @@ def _records(path: Path, lines: Iterator[str], *, literals: bool) -> Iterator[st
             raise DataError(f"{path}: line {number} is not a plain Python literal.") from None
         # Python 2 wrote an emoji as two surrogates, which UTF-8 cannot hold until they are joined.
         yield record.encode("utf-16", "surrogatepass").decode("utf-16", "replace") + "\n"
-
-
-def _too_deep(line: str) -> bool:
-    if line.count("[") + line.count("{") + line.count("(") <= limits.NESTING_LEVELS:
-        return False
-    steps = (bool(token[1]) - bool(token[2]) for token in _BRACKETS.finditer(line))
-    return any(depth > limits.NESTING_LEVELS for depth in accumulate(steps))

@@ -7,13 +7,14 @@ import duckdb
 from gemrec import sql
 from gemrec.errors import DataError, SettingsError
 
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_ZONES = ("", "%z", " %z", " UTC", " GMT")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H%M%S")
+_UTC = ("", " UTC", " GMT", " Z", "Z")
+_OFFSETS = ("%z", " %z")
 _UNMISTAKABLE = (
     "%d.%m.%y", "%d.%m.%Y", "%d-%b-%y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
     "%a %d %b %Y", "%A %d %B %Y", "%A %B %d %Y",
 )  # fmt: skip
-_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日")
+_YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d")
 _DAY_FIRST = ("%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y")
 
@@ -24,20 +25,16 @@ def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) 
     if time_format is None:
         kinds = sql.row(db, "read/time_kinds")
         if kinds["is_compact_date"]:
-            return "epoch(try_strptime(written_time, ['%Y%m%d', '%Y%m%d%H%M%S']))"
-        if kinds["is_spreadsheet_day"]:  # 1980 to 2049, in days since 1899-12-30
+            return "compact_seconds(written_time)"
+        if kinds["is_spreadsheet_day"]:  # days since 1899-12-30
             return "round((replace(written_time, ',', '.')::double - 25569) * 86400)"
-        day_first, month_first = _formats(_DAY_FIRST), _formats(_MONTH_FIRST)
-    else:
-        day_first = month_first = [time_format]
+    formats = {
+        order + suffix: _formats(dates, zones) if time_format is None else [time_format]
+        for order, dates in (("day_first", _DAY_FIRST), ("month_first", _MONTH_FIRST))
+        for suffix, zones in (("", _UTC), ("_zoned", _OFFSETS))
+    }
     try:
-        sql.build(
-            db,
-            "read/spelled_times",
-            day_first=day_first,
-            month_first=month_first,
-            is_chosen=time_format is not None,
-        )
+        sql.build(db, "read/spelled_times", is_chosen=time_format is not None, **formats)
     except duckdb.Error:
         raise SettingsError(
             f"Bad setting data.time_format: {time_format!r} is not a format like %d/%m/%Y %H:%M."
@@ -48,10 +45,10 @@ def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) 
     return f"coalesce({reading}, plain_seconds(written_time))"
 
 
-def _formats(dates: tuple[str, ...]) -> list[str]:
+def _formats(dates: tuple[str, ...], zones: tuple[str, ...]) -> list[str]:
     return [
         date + clock + zone
-        for zone in _ZONES
+        for zone in zones
         for date in (*dates, *_UNMISTAKABLE, *_YEAR_FIRST)
         for clock in _CLOCKS
         if clock or not zone

@@ -11,7 +11,14 @@ create macro normal_draw(seed, draw_name, row_key) as (
 );
 
 -- A cell without the space around it, or null if nothing else is there.
-create macro tidy(cell) as (nullif(trim(cell, ' ' || chr(9) || chr(160)), ''));
+-- Trimming is slow, and few cells need it.
+create macro tidy(cell) as (
+    case
+        when cell = '' or ascii(cell) in (9, 32, 160) or ascii(right(cell, 1)) in (9, 32, 160)
+            then nullif(trim(cell, chr(9) || chr(32) || chr(160)), '')
+        else cell
+    end
+);
 
 -- A float as text. A whole one drops its .0, as pandas stores ids that have gaps as floats;
 -- one too large to be exact in so many bits keeps its exponent.
@@ -19,7 +26,7 @@ create macro float_text(number, bits) as (
     case
         when isnan(number) then null
         when abs(number) >= 2 ** bits then printf('%.15e', number)
-        when number = trunc(number) then number::bigint::text
+        when number = trunc(number) then try_cast(number as bigint)::text
         else number::text
     end
 );
@@ -44,5 +51,13 @@ create macro plain_seconds(cell) as (
     case
         when regexp_matches(cell, '^\d{4}[-/]\d') then epoch(try_cast(cell as timestamptz))
         else epoch_seconds(try_cast(cell as double))
+    end
+);
+
+-- Unix seconds from 20240131 or 20240131235959, and null from anything else.
+create macro compact_seconds(cell) as (
+    case
+        when regexp_full_match(cell, '(19|20)\d{6}(\d{6})?')
+            then epoch(try_strptime(cell, ['%Y%m%d', '%Y%m%d%H%M%S']))
     end
 );

@@ -98,7 +98,7 @@ def test_a_repeat_across_two_batches_is_found(saved, monkeypatch):
 
 
 def test_other_modules_bring_their_own_rules(saved):
-    with pytest.raises(DataError, match="The cheap table .*between 0 and 1.*250"):
+    with pytest.raises(DataError, match=r"The cheap table .*between 0 and 1.*250"):
         check("cheap", saved("bids"), rules=[suites.between("bid", 0, 1)])
 
 

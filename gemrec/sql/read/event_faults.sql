@@ -10,7 +10,7 @@ select
         where regexp_full_match(written_time, '\d[.,]\d{1,7}[eE]\+\d+')
     ) as rounded_time,
     min(rowid) filter (
-        where position is not null and try_cast(position as double) is null
+        where position is not null and not coalesce(isfinite(try_cast(position as double)), false)
     ) as bad_position,
     min(rowid) filter (where not list_contains($flags, lower(is_ad))) as bad_flag
 from raw_events

@@ -1,10 +1,6 @@
--- One row: what the column of times looks like as a whole.
+-- One row: whether every time is a date like 20240131, or a spreadsheet's day from 1982 to 2064.
 select
-    bool_and(try_cast(written_time as double) is not null) as is_numeric,
-    bool_and(
-        regexp_full_match(written_time, '(19|20)\d\d[01]\d[0-3]\d(\d{6})?')
-    ) as is_compact_date,
-    bool_and(try_cast(replace(written_time, ',', '.') as double) between 29221 and 54789)
-        as is_spreadsheet_day
+    bool_and(compact_seconds(written_time) is not null) as is_compact_date,
+    bool_and(regexp_full_match(written_time, '[345]\d{4}([.,]\d*)?')) as is_spreadsheet_day
 from raw_events
 where written_time is not null

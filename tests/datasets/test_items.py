@@ -1,0 +1,81 @@
+import json
+
+import pyarrow as pa
+import pytest
+
+from gemrec.datasets import account
+
+EVENTS = {"events.csv": "user,sku\nu,a\nu,b\n"}
+
+
+def test_text_leads_with_what_tells_most_and_leaves_out_ids_links_and_sales(read):
+    record = {
+        "description": ["<p>Boils  fast</p>"],
+        "salesRank": {"Home": 1},
+        "colour": "red",
+        "imUrl": "kettle.jpg",
+        "seller_id": "s9",
+        "categories": [["Home", "Kitchen"], ["Home", "Tea"]],
+        "brand": "Acme",
+        "title": "Kettle &amp; lid",
+        "sku": "a",
+    }
+    item = read(EVENTS | {"items.jsonl": json.dumps(record)}).items["a"]
+    assert item["title"] == "Kettle & lid"
+    assert item["text"] == (
+        "Kettle & lid. Brand: Acme. Categories: Home, Kitchen, Tea. Colour: red. "
+        "Description: Boils fast"
+    )
+
+
+def test_text_columns_are_a_setting(read):
+    files = EVENTS | {"items.csv": "sku,title,Brand,cost\na,Kettle,Acme,3\n"}
+    result = read(files, "text_columns=brand,title")
+    assert result.items["a"]["text"] == "Brand: Acme. Title: Kettle"
+    assert "Item text comes from: Brand, title." in account.notes(result.account)
+
+
+def test_every_row_of_the_items_is_accounted_for(read):
+    files = EVENTS | {"items.csv": "sku,title\na,Axe\na,Other axe\n,Nameless\nz,Unsold\n"}
+    result = read(files)
+    assert [(i["title"], i["text"]) for i in result.items.values()] == [("Axe", "Axe"), ("b", "")]
+    assert account.lines(result.account)[6:] == [
+        ("Item rows read", 4),
+        ("Item rows dropped for having no id", 1),
+        ("Item rows dropped as repeats of an id", 1),
+        ("Item rows dropped for having no events left", 1),
+        ("Items", 2),
+        ("Items without text", 1),
+    ]
+    assert list(read(files, "keep_all_items=true").items) == ["a", "b", "z"]
+
+
+def test_items_join_on_the_column_that_the_events_name(read):
+    result = read(EVENTS | {"items.csv": "product_id,sku,name\nb,a,Axe\na,b,Bowl\n"})
+    assert result.items["a"]["title"] == "Axe"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("items.csv", 'sku,title\na,"""Best"" 12"" pan"\n'),
+        ("items.csv", 'sku,title\na,"\\"Best\\" 12\\" pan"\n'),
+        ("items.tsv", 'sku\ttitle\na\t"""Best"" 12"" pan"\n'),
+        ("items.tsv", 'sku\ttitle\na\t"Best" 12" pan\n'),
+    ],
+    ids=["spreadsheet", "spark", "quoted tsv", "plain tsv"],
+)
+def test_each_way_of_quoting(read, name, content):
+    assert read(EVENTS | {name: content}).items["a"]["title"] == '"Best" 12" pan'
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"items.parquet": pa.table({"sku": ["b", "a"], "embedding": [[3, 4], [1, 0.5]]})},
+        {"items.csv": "sku,title\na,Axe\n", "embeddings.csv": 'sku,vector\na,1 .5\nb,"[3, 4]"\n'},
+    ],
+    ids=["a column", "a file of their own"],
+)
+def test_precomputed_embeddings_follow_their_items(read, files):
+    assert [item["embedding"] for item in read(EVENTS | files).items.values()] == [[1, 0.5], [3, 4]]
