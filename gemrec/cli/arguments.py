@@ -45,6 +45,15 @@ def add_settings(parser: ArgumentParser) -> None:
     )
 
 
+def add_results(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=absolute, metavar="DIR", help="for the results; by default in GEMREC_HOME"
+    )
+    parser.add_argument(
+        "--refit", action="store_true", help="train a new champion again, on every event"
+    )
+
+
 def settings_from(args: Namespace) -> Settings:
     from gemrec.settings import resolve
 

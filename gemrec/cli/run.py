@@ -3,15 +3,17 @@
 from argparse import Namespace
 from typing import Any
 
-from gemrec.cli.arguments import absolute, add_settings, add_source, settings_from, source_from
+from gemrec.cli.arguments import add_results, add_settings, add_source, settings_from, source_from
+from gemrec.errors import GemrecError
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("run", help="train a model and sweep its frontier")
     add_source(parser)
     add_settings(parser)
+    add_results(parser)
     parser.add_argument(
-        "--out", type=absolute, metavar="DIR", help="for the results; by default in GEMREC_HOME"
+        "--promote", action="store_true", help="register the model; if not worse, as the champion"
     )
     parser.set_defaults(run=run)
 
@@ -21,6 +23,8 @@ def run(args: Namespace) -> None:
     from gemrec.runtime.console import say, show_table, sweep_rows
     from gemrec.runtime.outputs import RUN_RESULTS, check_out
 
+    if args.refit and not args.promote:
+        raise GemrecError("--refit needs --promote: only a new champion is refitted.")
     settings = settings_from(args)
     if args.out:
         check_out(args.out, RUN_RESULTS)
@@ -31,7 +35,7 @@ def run(args: Namespace) -> None:
         from gemrec.flows.run import run
         from gemrec.runtime.tracking import read_sweep
 
-        outcome = run(source, settings, args.out)
+        outcome = run(source, settings, args.out, args.promote, args.refit)
 
     show_table(sweep_rows(read_sweep(outcome.out / "sweep.csv")))
     say(f"Report       {outcome.out / 'report.html'}")

@@ -6,11 +6,12 @@ from pathlib import Path
 from prefect import flow
 
 from gemrec.datasets.source import Source
+from gemrec.flows.promotion import challenge
 from gemrec.runtime import store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
 from gemrec.tasks.checks import check
-from gemrec.tasks.results import Folders, log_sweep, publish
+from gemrec.tasks.results import Folders, log_results, log_sweep, publish
 from gemrec.tasks.step import only
 from gemrec.tasks.tracked import Run, tracked_run
 
@@ -50,12 +51,21 @@ def build(source: Source, settings: Settings, run: Run) -> Folders:
 
 
 @flow(flow_run_name="{source.name}, seed {settings.seed}")
-def run(source: Source, settings: Settings, out: Path | None = None) -> Outcome:
-    """Train and sweep one model, and write its results."""
+def run(
+    source: Source,
+    settings: Settings,
+    out: Path | None = None,
+    promote: bool = False,
+    refit: bool = False,
+) -> Outcome:
+    """Train and sweep one model, write its results, and perhaps challenge the champion."""
     tags = {"data": source.name, "synthetic": str(source.synthetic).lower()}
     with tracked_run(settings, tags | {"data.fingerprint": store.fingerprint(source.files)}) as run:
         made = build(source, settings, run)
         out = out or run.folder
         publish(made, settings, run, out)
+        log_results(run, out, made.trained)
         comparison = log_sweep(run, made.swept)
+        if promote:
+            challenge(made, settings, run, refit=refit)
     return Outcome(out, run.data_docs, comparison, run.link)

@@ -7,11 +7,9 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from gemrec.errors import GemrecError
-from gemrec.flows.server import local_server, log_file
-from gemrec.runtime import home
+from gemrec.runtime import home, servers
 from gemrec.runtime.failures import full_disk_explained
 
-_STARTUP_SECONDS = 300
 _ANSWER_SECONDS = 20
 _FLUSH_SECONDS = 30
 
@@ -28,14 +26,14 @@ def session(*preload: str) -> Iterator[None]:
     logging.captureWarnings(True)
     with full_disk_explained(), ExitStack() as stack:
         if api := os.environ.get("PREFECT_API_URL"):
-            _greet(api, _ANSWER_SECONDS, "Start it, or unset PREFECT_API_URL.")
+            _greet(api)
         else:
-            api = stack.enter_context(local_server())
+            server = stack.enter_context(servers.prefect())
             os.environ["PREFECT_HOME"] = str(home.folder("prefect"))
             for module in preload:
                 import_module(module)
-            stack.enter_context(_pointing_at(api))
-            _greet(api, _STARTUP_SECONDS, f"Its log, {log_file()}, says why.")
+            server.wait_until_ready()
+            stack.enter_context(_pointing_at(server.url))
         yield
 
 
@@ -54,9 +52,12 @@ def _pointing_at(api: str) -> Iterator[None]:
                 sender.drain_all(timeout=_FLUSH_SECONDS, at_exit=False)
 
 
-def _greet(api: str, seconds: float, advice: str) -> None:
+def _greet(api: str) -> None:
     from prefect.client.orchestration import get_client
 
-    with get_client(sync_client=True, httpx_settings={"timeout": seconds}) as client:
+    with get_client(sync_client=True, httpx_settings={"timeout": _ANSWER_SECONDS}) as client:
         if error := client.api_healthcheck():
-            raise GemrecError(f"The Prefect server at {api} does not answer. {advice}") from error
+            raise GemrecError(
+                f"The Prefect server at {home.without_password(api)} does not answer. "
+                "Start it, or unset PREFECT_API_URL."
+            ) from error

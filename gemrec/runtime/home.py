@@ -1,13 +1,14 @@
 """Where state lives, and the environment that our libraries must find when they are imported."""
 
 import os
+import re
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
 PREFECT_PORT = 4200
 MLFLOW_PORT = 5000
 
-_NO_TELEMETRY = {
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -47,11 +48,23 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{folder('mlflow') / 'mlflow.db'}"
 
 
+def artifact_root() -> Path:
+    return folder("mlflow") / "artifacts"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
 def lock_file(name: str) -> Path:
     return folder("locks") / f"{name}.lock"
 
 
 def quieten() -> None:
     """Switch telemetry and library noise off, here and in child processes, unless already set."""
-    for name, value in (_NO_TELEMETRY | _NO_NOISE).items():
+    for name, value in (NO_TELEMETRY | _NO_NOISE).items():
         os.environ.setdefault(name, value)

@@ -4,7 +4,6 @@ import csv
 import json
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +20,8 @@ from gemrec.errors import GemrecError
 from gemrec.files import read_json
 from gemrec.runtime import home
 
+Curve = Sequence[Mapping[str, float]]  # points in training, each with its `step`
+
 EXPERIMENT = "gemrec"
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 
@@ -34,15 +35,15 @@ def connected() -> Iterator[str]:
         mlflow.set_tracking_uri(uri)
         with FileLock(home.lock_file("mlflow")):  # the first caller creates the tables
             if mlflow.get_experiment_by_name(EXPERIMENT) is None:
-                files = None if _is_server(uri) else artifact_root().as_uri()
+                files = None if home.is_server(uri) else home.artifact_root().as_uri()
                 mlflow.create_experiment(EXPERIMENT, artifact_location=files)
         yield mlflow.set_experiment(EXPERIMENT).experiment_id
     except MlflowException as error:
-        if isinstance(error.__context__, OSError) and _is_server(uri):
+        if isinstance(error.__context__, OSError) and home.is_server(uri):
             problem = "cannot be reached. Start it, or check MLFLOW_TRACKING_URI, and run again."
         else:
             problem = f"failed: {str(error).splitlines()[0]}"
-        raise GemrecError(_without_password(f"MLflow at {uri} {problem}")) from error
+        raise GemrecError(home.without_password(f"MLflow at {uri} {problem}")) from error
 
 
 @contextmanager
@@ -68,12 +69,10 @@ def log_results(run_id: str, out: Path, trained: Path) -> None:
     headline = summary["metrics"] | {
         f"data.{name}": summary["data"][name] for name in ("users", "items", "interactions")
     }
-    metrics = _metrics(headline)
-    for point in read_json(trained / "training.json")["curve"]:
-        values = {f"train.{name}": value for name, value in point.items() if name != "step"}
-        metrics += _metrics(values, step=int(point["step"]))
     client = mlflow.MlflowClient()
-    client.log_batch(run_id, metrics)
+    client.log_batch(
+        run_id, _metrics(headline) + _curves(read_json(trained / "training.json")["curve"])
+    )
     for name in ("summary.json", "report.html"):
         client.log_artifact(run_id, str(out / name))
     client.log_artifacts(run_id, str(out / "figures"), "figures")
@@ -85,22 +84,32 @@ def log_figure(run_id: str, png: Path) -> None:
 
 def log_sweep(run_id: str, table: Path) -> str:
     """Log one child run per λ, and return the link that compares them."""
+    mlflow.MlflowClient().log_artifact(run_id, str(table))
+    rows = {f"{row['lambda']:g}": row for row in read_sweep(table)}
+    return compare_link(
+        [log_child(run_id, f"λ = {lam}", {"lambda": lam}, row) for lam, row in rows.items()]
+    )
+
+
+def log_child(
+    parent_id: str,
+    name: str,
+    parameters: Mapping[str, Any],
+    metrics: Mapping[str, float | None],
+    curve: Curve = (),
+) -> str:
+    """Log a finished run under another, and return its id."""
     client = mlflow.MlflowClient()
-    client.log_artifact(run_id, str(table))
-    experiment = client.get_run(run_id).info.experiment_id
-    children = []
-    for row in read_sweep(table):
-        lam = f"{row['lambda']:g}"
-        tags = {"mlflow.parentRunId": run_id}
-        child = client.create_run(experiment, tags=tags, run_name=f"λ = {lam}").info.run_id
-        status = "FAILED"
-        try:
-            client.log_batch(child, _metrics(row), [Param("lambda", lam)])
-            status = "FINISHED"
-        finally:
-            client.set_terminated(child, status)
-        children.append(child)
-    return compare_link(children)
+    tags = {"mlflow.parentRunId": parent_id}
+    child = client.create_run(_experiment_of(parent_id), tags=tags, run_name=name).info.run_id
+    status = "FAILED"
+    try:
+        described = [Param(key, str(value)) for key, value in parameters.items()]
+        client.log_batch(child, _metrics(metrics) + _curves(curve), described)
+        status = "FINISHED"
+    finally:
+        client.set_terminated(child, status)
+    return child
 
 
 def read_sweep(table: Path) -> list[dict[str, float]]:
@@ -122,12 +131,8 @@ def compare_link(run_ids: Sequence[str]) -> str:
 def ui_url() -> str:
     """Where a browser finds MLflow: as configured, or where `gemrec ui` will serve it."""
     uri = home.tracking_uri()
-    default = uri if _is_server(uri) else f"http://{home.LOOPBACK}:{home.MLFLOW_PORT}"
-    return _without_password(os.environ.get("GEMREC_MLFLOW_UI_URL") or default).rstrip("/")
-
-
-def artifact_root() -> Path:
-    return home.folder("mlflow") / "artifacts"
+    default = uri if home.is_server(uri) else f"http://{home.LOOPBACK}:{home.MLFLOW_PORT}"
+    return home.without_password(os.environ.get("GEMREC_MLFLOW_UI_URL") or default).rstrip("/")
 
 
 def _metrics(values: Mapping[str, float | None], step: int = 0) -> list[Metric]:
@@ -139,13 +144,16 @@ def _metrics(values: Mapping[str, float | None], step: int = 0) -> list[Metric]:
     ]
 
 
+def _curves(curve: Curve) -> list[Metric]:
+    return [
+        metric
+        for point in curve
+        for metric in _metrics(
+            {f"train.{name}": value for name, value in point.items() if name != "step"},
+            step=int(point["step"]),
+        )
+    ]
+
+
 def _experiment_of(run_id: str) -> str:
     return mlflow.get_run(run_id).info.experiment_id
-
-
-def _is_server(uri: str) -> bool:
-    return uri.startswith(("http://", "https://"))
-
-
-def _without_password(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)

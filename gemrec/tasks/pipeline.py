@@ -6,13 +6,17 @@ A step takes the folders of earlier steps, and only those settings that its stag
 from dataclasses import replace
 from pathlib import Path
 
+from gemrec.columns import ITEM
 from gemrec.datasets.config import DataConfig
-from gemrec.datasets.source import Source
+from gemrec.datasets.source import Source, locate, parts
+from gemrec.files import write_json
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, QuantiserConfig
+from gemrec.runtime import home
 from gemrec.runtime.distributed import Training, launch
 from gemrec.settings import Settings
-from gemrec.tasks.step import GPU, Job, step
+from gemrec.tasks.artifacts import watching
+from gemrec.tasks.step import GPU, Job, plain_task, step
 
 ITEMS = "items.parquet"
 MODEL = "model"
@@ -25,6 +29,27 @@ AUDIT = ("seed", "auction", "sweep.audit_trials")
 
 _TABLES = {"prepared": "*.parquet"}
 _MODEL_AND_LOG = {"trained": MODEL, "market": LOG}
+
+
+@plain_task(retry=True)
+def find_data(
+    data: Path | None,
+    dataset: str | None,
+    interactions: Path | None,
+    items: Path | None,
+    bids: Path | None,
+) -> Source:
+    """The input files, downloaded or generated if need be."""
+    with watching("download") as watch:
+        return locate(
+            data=data,
+            dataset=dataset,
+            interactions=interactions,
+            items=items,
+            bids=bids,
+            downloads=home.downloads(),
+            watch=watch,
+        )
 
 
 @step("gemrec.datasets.prepare")
@@ -107,3 +132,14 @@ def audit(job: Job, trained: Path, market: Path, settings: Settings) -> None:
     from gemrec.stages.audit import audit
 
     audit(trained / MODEL, market / LOG, settings, job.out, job.watch)
+
+
+@step("gemrec.datasets.bids", reads={"trained": MODEL})
+def fresh_bids(job: Job, bids: Path, trained: Path, config: DataConfig) -> None:
+    """Read a file of bids, and keep those on items that the model knows."""
+    import pyarrow.parquet as pq
+
+    from gemrec.datasets.bids import keep_bids
+
+    known = pq.read_table(trained / MODEL / "catalogue.parquet")[ITEM].to_pylist()
+    write_json(job.out / "rows.json", keep_bids(parts(bids), config, known, job.out))

@@ -50,7 +50,9 @@ def run_children(deployment: str, children: Mapping[str, dict[str, Any]], at_onc
             while waiting or running:
                 while waiting and len(running) < at_once:
                     name, values = waiting.pop(0)
-                    child = run_deployment(deployment, values, flow_run_name=name, timeout=0)
+                    child = run_deployment(
+                        deployment, parameters=values, flow_run_name=name, timeout=0
+                    )
                     running.append(cast(FlowRun, child).id)
                 pool.expect_worker()
                 time.sleep(_POLL_SECONDS)

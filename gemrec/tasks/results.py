@@ -29,13 +29,17 @@ class Folders:
 
 @plain_task()
 def publish(made: Folders, settings: Settings, run: Run, out: Path) -> None:
-    """Write the tables, the report and the model into `out`, and log them to MLflow."""
+    """Write the tables, the report and the model into `out`."""
     from gemrec.stages.publish import publish
 
     folders = {name: folder for name, folder in vars(made).items() if name != "embedded"}
     with delivering(out) as staged:
         publish(**folders, settings=settings, stages=run.stages, out=staged)
-        tracking.log_results(run.id, staged, made.trained)
+
+
+@plain_task("log to MLflow")
+def log_results(run: Run, out: Path, trained: Path) -> None:
+    tracking.log_results(run.id, out, trained)
 
 
 @plain_task()

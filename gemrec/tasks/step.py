@@ -26,6 +26,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
 
 from prefect import State, Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run, task_run
 from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
@@ -51,8 +52,10 @@ _steps: dict[str, Any] = {}
 _stages: ContextVar[Stages] = ContextVar("stages")
 
 
-def plain_task(name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]]:
-    """A task that always runs, and is retried only after a network failure.
+def plain_task(
+    name: str | None = None, *, retry: bool = False
+) -> Callable[[Callable[P, R]], Task[P, R]]:
+    """A task that always runs. With `retry`, a network failure gets it two more tries.
 
     `name` is what the UI shows, and may quote arguments, as in `check {table}`.
     """
@@ -63,7 +66,7 @@ def plain_task(name: str | None = None) -> Callable[[Callable[P, R]], Task[P, R]
             name=function.__name__.replace("_", "-"),
             task_run_name=name or function.__name__.replace("_", " "),
             cache_policy=NO_CACHE,
-            retries=len(_RETRY_SECONDS),
+            retries=len(_RETRY_SECONDS) if retry else 0,
             retry_delay_seconds=_RETRY_SECONDS,
             retry_condition_fn=_worth_retrying,
         )
@@ -107,13 +110,13 @@ def step(
             elif pool == GPU and pools.current() == CPU:
                 built = _build_on_gpu_pool(folder, address, bound.arguments)
             else:
-                with full_disk_explained(), watching(name) as watch:
+                with full_disk_explained(), watching(task_run.name) as watch:
                     built = store.fill(folder, fill, watch)
-            _record(name, time.monotonic() - started, folder, cached=not built)
+            _record(task_run.name, time.monotonic() - started, folder, cached=not built)
             return folder
 
         run.__signature__ = signature  # type: ignore[attr-defined]
-        _steps[address] = plain_task()(run)
+        _steps[address] = plain_task(name, retry=True)(run)
         return _steps[address]
 
     return decorate
@@ -149,7 +152,9 @@ def run_by_address(address: str, arguments: dict[str, Any]) -> Path:
 
 def _build_on_gpu_pool(folder: Path, address: str, arguments: dict[str, Any]) -> bool:
     parameters = {"step": address, "arguments": to_jsonable_python(arguments)}
-    pools.run_children(pools.deployment("gpu-step"), {address.rpartition(".")[2]: parameters})
+    pools.run_children(
+        pools.deployment("gpu-step"), {f"{task_run.name} for {flow_run.name}": parameters}
+    )
     if not store.holds(folder):
         raise GemrecError(
             f"The {GPU} pool finished, but {folder} is not there. All workers need the same "
@@ -164,5 +169,5 @@ def _record(name: str, seconds: float, folder: Path, *, cached: bool) -> None:
     get_run_logger().info("%s %s", "Reused" if cached else "Built", folder)
 
 
-def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:
+def _worth_retrying(_task: Any, _run: Any, state: State) -> bool:
     return is_transient(state.data)

@@ -1,0 +1,120 @@
+"""Register the work pools, the deployments, and the watch for runs whose worker has died."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any, cast
+
+from prefect import Flow
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.objects import StateType
+from prefect.deployments.runner import RunnerDeployment
+from prefect.events.actions import ChangeFlowRunState
+from prefect.events.schemas.automations import AutomationCore, EventTrigger, Posture
+from prefect.events.schemas.events import ResourceSpecification
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.schedules import Cron, Schedule
+from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
+
+from gemrec.errors import GemrecError
+from gemrec.flows.gpu_step import gpu_step
+from gemrec.flows.retrain import retrain
+from gemrec.runtime import home
+from gemrec.tasks import pools
+from gemrec.tasks.pools import CPU, GPU
+
+_ON_DEMAND = ("sweep_champion", "experiments", "score", "slates")  # modules in this package
+_TAG = "gemrec"
+_HEARTBEAT_SECONDS = 30
+_SILENCE = timedelta(minutes=5)
+
+
+def schedule(cron: str, timezone: str) -> Schedule:
+    try:
+        return Cron(cron, timezone=timezone, slug="retrain")
+    except ValueError:
+        raise GemrecError(
+            f"Cannot schedule {cron!r} in {timezone!r}. "
+            "Write them like --cron '0 3 * * *' --timezone Europe/Paris."
+        ) from None
+
+
+def deploy(when: Schedule, parameters: Mapping[str, Any]) -> list[str]:
+    """Register or update everything, and return the deployments' names.
+
+    `when` and `parameters` are those of the scheduled retrain.
+    """
+    with get_client(sync_client=True) as client:
+        for pool in (CPU, GPU):
+            _create_pool(client, pool)
+        _watch_for_dead_runs(client)
+    return [
+        _deploy(retrain, CPU, schedule=when, parameters=dict(parameters), concurrency_limit=1),
+        *(_deploy(flow, CPU) for module in _ON_DEMAND for flow in _flows_in(module)),
+        _deploy(gpu_step, GPU),
+    ]
+
+
+def pools_without_worker() -> list[str]:
+    with get_client(sync_client=True) as client:
+        return [pool for pool in (CPU, GPU) if not pools.has_worker(client, pool)]
+
+
+def _flows_in(name: str) -> list[Flow]:
+    module = import_module(f"{__package__}.{name}")
+    flows = (value for value in vars(module).values() if isinstance(value, Flow))
+    return [flow for flow in flows if flow.fn.__module__ == module.__name__]
+
+
+def _deploy(flow: Flow, pool: str, **options: Any) -> str:
+    environment = {
+        **home.NO_TELEMETRY,
+        pools.POOL_VARIABLE: pool,
+        "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT_SECONDS),
+    }
+    deployment = flow.to_deployment(
+        flow.name,
+        description=(flow.description or "").partition("\n")[0],
+        tags=[_TAG],
+        version=version("gemrec"),
+        work_pool_name=pool,
+        job_variables={"env": environment},
+        entrypoint_type=EntrypointType.MODULE_PATH,
+        **options,
+    )
+    cast(RunnerDeployment, deployment).apply()
+    return pools.deployment(flow.name)
+
+
+def _create_pool(client: SyncPrefectClient, name: str) -> None:
+    """A pool that is there already stays as its owner has set it up."""
+    template = ProcessWorker.get_default_base_job_template()
+    with suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
+        )
+
+
+def _watch_for_dead_runs(client: SyncPrefectClient) -> None:
+    """Without this, a run that dies along with its worker is Running for ever."""
+    ends = {f"prefect.flow-run.{end}" for end in ("Completed", "Failed", "Cancelled", "Crashed")}
+    watch = AutomationCore(
+        name="gemrec: crash runs that have gone silent",
+        trigger=EventTrigger(
+            match_related=ResourceSpecification({"prefect.resource.id": f"prefect.tag.{_TAG}"}),
+            after={"prefect.flow-run.heartbeat"},
+            expect={"prefect.flow-run.heartbeat", *ends},
+            for_each={"prefect.resource.id"},
+            posture=Posture.Proactive,
+            within=_SILENCE,
+        ),
+        actions=[
+            ChangeFlowRunState(state=StateType.CRASHED, message="Its worker has gone silent.")
+        ],
+    )
+    if not client.read_automations_by_name(watch.name):
+        client.create_automation(watch)

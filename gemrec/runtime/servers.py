@@ -1,0 +1,104 @@
+"""Prefect and MLflow servers on loopback, which live as long as the process that started them."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from gemrec.errors import GemrecError
+from gemrec.runtime import home
+from gemrec.runtime.tether import tethered
+
+_STARTUP_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    url: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _STARTUP_SECONDS
+        while time.monotonic() < deadline:
+            self.expect_alive()
+            with suppress(httpx.TransportError):
+                if httpx.get(f"{self.url}/health", trust_env=False).is_success:
+                    return
+            time.sleep(0.5)
+        raise GemrecError(f"The {self.name} server does not answer. See {self.log}.")
+
+    def expect_alive(self) -> None:
+        if self.process.poll() is not None:
+            cause = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise GemrecError(f"The {self.name} server has stopped. {self.log} ends: {cause}")
+
+
+@contextmanager
+def prefect(port: int = 0, *, ui: bool = False) -> Iterator[Server]:
+    """Port 0 is any free port. Only a server with the UI schedules runs."""
+    with _listen(port) as listener:
+        origin = _origin(listener)
+        environment = {
+            "PREFECT_HOME": str(home.folder("prefect")),
+            "PREFECT_API_URL": f"{origin}/api",
+            "PREFECT_UI_API_URL": "/api",
+            "PREFECT_UI_STATIC_DIRECTORY": str(home.folder("prefect") / "ui"),
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+            "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "0",  # a log may come in thousands of files
+        }
+        command = ["gemrec.flows.prefect_server", str(listener.fileno()), "ui" if ui else "api"]
+        fds = [listener.fileno()]
+        with _started("Prefect", f"{origin}/api", command, environment, pass_fds=fds) as server:
+            listener.close()  # so that requests fail, and do not hang, if the server dies
+            yield server
+
+
+@contextmanager
+def mlflow(port: int) -> Iterator[Server]:
+    with _listen(port) as listener:
+        origin, port = _origin(listener), listener.getsockname()[1]
+    command = [
+        *("gemrec.runtime.tether", sys.executable, "-P", "-m", "mlflow", "server"),
+        *(f"--host={home.LOOPBACK}", f"--port={port}", "--workers=1"),
+        f"--artifacts-destination={home.artifact_root().as_uri()}",
+    ]
+    environment = {
+        "MLFLOW_BACKEND_STORE_URI": home.tracking_uri(),  # it may hold a password
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with _started("MLflow", origin, command, environment) as server:
+        yield server
+
+
+@contextmanager
+def _started(
+    name: str, url: str, command: Sequence[str], environment: Mapping[str, str], **options: Any
+) -> Iterator[Server]:
+    log = home.folder("logs") / f"{name.lower()}.log"
+    with log.open("ab") as stream:
+        options |= {"env": {**os.environ, **environment}, "stdout": stream, "stderr": stream}
+        with tethered(*command, **options) as process:
+            yield Server(name, url, process, log)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((home.LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise GemrecError(f"Cannot listen on port {port}: {error}") from None
+
+
+def _origin(listener: socket.socket) -> str:
+    return f"http://{home.LOOPBACK}:{listener.getsockname()[1]}"

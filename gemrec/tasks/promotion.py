@@ -1,0 +1,60 @@
+"""The tasks that fetch the champion, compare a candidate with it, and register the candidate."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemrec.promotion import gate, registry
+from gemrec.promotion.gate import Entrant, Verdict
+from gemrec.promotion.registry import Version
+from gemrec.runtime.console import say
+from gemrec.settings import Settings
+from gemrec.tasks.artifacts import show
+from gemrec.tasks.pipeline import LOG, MODEL
+from gemrec.tasks.results import Folders
+from gemrec.tasks.step import plain_task
+from gemrec.tasks.tracked import Run
+
+_PREDICTIONS = "predictions.parquet"
+
+
+@plain_task()
+def fetch_champion(champion: Version, into: Path, *, as_served: bool = False) -> Path:
+    """The champion's log, settings and model: as it was before any refit, or else as served."""
+    from gemrec.serving.registry import bundle_folder
+
+    folder = registry.fetch_held_out(champion, into)
+    if as_served:
+        shutil.rmtree(folder / MODEL)
+        shutil.copytree(bundle_folder(champion.uri), folder / MODEL)
+    return folder
+
+
+@plain_task()
+def compare(made: Folders, fetched: Path, evaluated: Path, name: str, *, refitted: bool) -> Verdict:
+    """Judge the candidate against a champion that has been `evaluated` on the candidate's log."""
+    candidate = Entrant(made.market / LOG, made.evaluated / _PREDICTIONS)
+    champion = Entrant(fetched / LOG, evaluated / _PREDICTIONS)
+    return gate.judge(gate.compare(candidate, champion, refitted=refitted), name)
+
+
+@plain_task()
+def register(
+    made: Folders, served: Path, settings: Settings, run: Run, verdict: Verdict, fingerprint: str
+) -> Version:
+    """Register the model in `served`, with the sweep's operating point as its defaults."""
+    from gemrec.serving.bundle import copy_bundle
+    from gemrec.serving.pyfunc import log_model
+
+    registry.keep_held_out(run.id, made.trained / MODEL, made.market / LOG, settings)
+    with TemporaryDirectory() as scratch:
+        bundle = Path(scratch) / MODEL
+        copy_bundle(served / MODEL, bundle, made.swept, settings.model_dump())
+        uri = log_model(bundle)
+    refitted = served != made.trained
+    return registry.register(uri, run.id, verdict, refitted=refitted, fingerprint=fingerprint)
+
+
+def announce(version: Version, headline: str, reason: str) -> None:
+    show("promotion", headline, reason, links={f"Version {version.number} in MLflow": version.link})
+    say(f"{headline}. {reason}")

@@ -1,0 +1,35 @@
+"""The package works outside the checkout. The new environment borrows this one's dependencies."""
+
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from gemrec.files import read_json
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_demo_runs_when_installed(source, tmp_path, pytestconfig, monkeypatch):
+    def call(*command):
+        return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True)
+
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    environment = tmp_path / "environment"
+    venv.create(environment)
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python = environment / "bin" / "python"
+
+    package = f"git+{pytestconfig.rootpath.as_uri()}"
+    if source == "wheel":
+        call(sys.executable, "-m", "pip", "wheel", "--no-deps", pytestconfig.rootpath)
+        (package,) = tmp_path.glob("gemrec-*.whl")
+    call(python, "-m", "pip", "install", "--no-deps", "--ignore-installed", package)
+
+    assert str(packages) in call(python, "-c", "import gemrec; print(gemrec.__file__)").stdout
+    call(environment / "bin" / "gemrec", "run", "--preset=smoke", "--out=out")
+    assert read_json(tmp_path / "out" / "summary.json")["data"]["synthetic"]
+    assert "<svg" in (tmp_path / "out" / "report.html").read_text()

@@ -1,0 +1,59 @@
+import errno
+import os
+
+import pytest
+
+from gemrec.errors import GemrecError
+from gemrec.runtime.failures import full_disk_explained
+from gemrec.runtime.outputs import delivering
+
+
+def deliver(out, files, kind="run", then=None):
+    with delivering(out, kind) as staged:
+        for name, text in files.items():
+            (staged / name).parent.mkdir(exist_ok=True)
+            (staged / name).write_text(text)
+        if then:
+            raise then
+
+
+def contents(out):
+    files = (path for path in out.rglob("*") if path.is_file() and path.name != ".gemrec.json")
+    return {path.relative_to(out).as_posix(): path.read_text() for path in files}
+
+
+def test_a_new_folder_appears_only_when_it_is_whole(tmp_path):
+    out = tmp_path / "results" / "today"
+    with delivering(out) as staged:
+        (staged / "summary.json").write_text("1")
+        assert not out.exists()
+    assert contents(out.parent) == {"today/summary.json": "1"}
+
+
+def test_new_results_replace_ours_and_spare_all_else(tmp_path):
+    out = tmp_path / "out"
+    deliver(out, {"summary.json": "1", "model/old": "1"})
+    deliver(out, {"slates.json": "s"}, kind="slates")
+    (out / "notes.txt").write_text("mine")
+    deliver(out, {"summary.json": "2", "model/new": "2"})
+    expected = {"summary.json": "2", "model/new": "2", "slates.json": "s", "notes.txt": "mine"}
+    assert contents(out) == expected
+
+
+@pytest.mark.parametrize("theirs", ["items.parquet", "model"])
+def test_a_file_of_the_users_is_never_overwritten(tmp_path, theirs):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / theirs).write_text("mine")
+    with pytest.raises(GemrecError, match="would be overwritten"):
+        deliver(out, {"a": "1", "items.parquet": "1", "model/weights": "1"})
+    assert contents(out) == {theirs: "mine"}
+
+
+def test_a_full_disk_is_one_message_and_earlier_results_stay_whole(tmp_path):
+    out = tmp_path / "out"
+    deliver(out, {"summary.json": "1", "model/weights": "1"})
+    full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    with pytest.raises(GemrecError, match="The disk is full"), full_disk_explained():
+        deliver(out, {"model/weights": "2"}, then=full)
+    assert contents(out) == {"summary.json": "1", "model/weights": "1"}
