@@ -6,11 +6,15 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from gemrec import sql
 from gemrec.columns import BID, ITEM
 from gemrec.datasets import limits
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.events import ROUNDED_ID
+from gemrec.datasets.items import unjoined
 from gemrec.datasets.source import parts
 from gemrec.datasets.tables import opened
 from gemrec.errors import DataError
@@ -32,10 +36,30 @@ _NUMBERS = {
 
 def read_bids(path: Path, config: DataConfig = DataConfig()) -> dict[str, float]:  # noqa: B008
     """Each item's bid, from a file in any supported format or a folder of them."""
-    return read_bid_files(parts(path), config)[0]
+    return _read(parts(path), config)[0]
 
 
-def read_bid_files(paths: tuple[Path, ...], config: DataConfig) -> tuple[dict[str, float], int]:
+def keep_bids(
+    paths: tuple[Path, ...], config: DataConfig, ids: list[str], out: Path
+) -> dict[str, int]:
+    """Write the bids on `ids` to `out/bids.parquet`, and return what became of the rows read."""
+    bids, rows_read = _read(paths, config)
+    if not any(bids.values()):
+        raise DataError(f"{paths[0]}: the file has no bid above 0.")
+    kept = {item_id: bids[item_id] for item_id in ids if bids.get(item_id)}
+    if not kept:
+        raise unjoined(paths[0], list(bids), ids)
+    pq.write_table(pa.table({ITEM: list(kept), BID: list(kept.values())}), out / "bids.parquet")
+    zero = sum(bid == 0 for bid in bids.values())
+    return {
+        "read": rows_read,
+        "duplicate": rows_read - len(bids),
+        "zero": zero,
+        "outside_catalogue": len(bids) - zero - len(kept),
+    }
+
+
+def _read(paths: tuple[Path, ...], config: DataConfig) -> tuple[dict[str, float], int]:
     """The bids, and the number of rows that they were read from."""
     bids: dict[str, float] = {}
     rows_read = 0

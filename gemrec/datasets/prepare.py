@@ -3,17 +3,15 @@
 from bisect import bisect_left
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gemrec import sql
-from gemrec.columns import BID, ITEM, TEST, TEXT, TRAIN
-from gemrec.datasets.bids import read_bid_files
+from gemrec.columns import ITEM, TEST, TEXT, TRAIN
+from gemrec.datasets.bids import keep_bids
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.events import read_events
-from gemrec.datasets.items import read_items, unjoined
+from gemrec.datasets.items import read_items
 from gemrec.datasets.source import Source
 from gemrec.errors import DataError
 from gemrec.files import write_json
@@ -58,7 +56,7 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
         "unused_files": [path.name for path in source.unused[:_UNUSED_FILES_NAMED]],
     }
     if source.bids:
-        account["bid_rows"] = _write_bids(source, config, items[ITEM].to_pylist(), out)
+        account["bid_rows"] = keep_bids(source.bids, config, items[ITEM].to_pylist(), out)
     write_json(out / "account.json", account)
 
 
@@ -139,21 +137,3 @@ def _split(db: sql.Database, path: Path, config: DataConfig) -> dict[str, int]:
             "Raise data.held_out_share, or use data.split=last."
         )
     return splits
-
-
-def _write_bids(source: Source, config: DataConfig, ids: list[str], out: Path) -> dict[str, Any]:
-    """Keep the bids on the catalogue's items, and return what became of the rows read."""
-    bids, rows_read = read_bid_files(source.bids, config)
-    if not any(bids.values()):
-        raise DataError(f"{source.bids[0]}: the file has no bid above 0.")
-    kept = {item_id: bids[item_id] for item_id in ids if bids.get(item_id)}
-    if not kept:
-        raise unjoined(source.bids[0], list(bids), ids)
-    pq.write_table(pa.table({ITEM: list(kept), BID: list(kept.values())}), out / "bids.parquet")
-    zero = sum(bid == 0 for bid in bids.values())
-    return {
-        "read": rows_read,
-        "duplicate": rows_read - len(bids),
-        "zero": zero,
-        "outside_catalogue": len(bids) - zero - len(kept),
-    }
