@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gemrec.slates import config as slates
+
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # The sizes and schedules of the GEM-Rec paper. It needs a GPU.
@@ -20,6 +22,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "heads": 6,
             "feed_forward": 1024,
             "dropout": 0.2,
+            "initializer_factor": 0.02,
         },
         "train": {
             "steps": 100_000,
@@ -30,6 +33,7 @@ PRESETS: dict[str, dict[str, Any]] = {
             "validations": 50,
         },
         "auction": {"search": "beam"},
+        "slates": slates.PAPER,
     },
     # A few seconds of training: for checking a set-up, not for a model worth serving.
     "smoke": {
@@ -37,5 +41,6 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"width": 32, "layers": 1, "head_width": 16, "feed_forward": 64, "dropout": 0.1},
         "train": {"steps": 150, "learning_rate": 1e-2, "validations": 2, "validation_users": 300},
         "sweep": {"lambdas": (0, 1, 10), "audit_trials": 30},
+        "slates": slates.SMOKE,
     },
 }

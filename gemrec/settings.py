@@ -10,8 +10,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gemrec.datasets.config import DataConfig
+from gemrec.decoding.config import AuctionConfig
 from gemrec.errors import SettingsError
-from gemrec.evaluation.config import AuctionConfig, SweepConfig, TargetConfig
+from gemrec.evaluation.config import SweepConfig, TargetConfig
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, ModelConfig, QuantiserConfig, TrainConfig
 from gemrec.presets import PRESETS

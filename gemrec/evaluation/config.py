@@ -1,29 +1,9 @@
-"""Settings of the auction, the λ sweep and the operating point."""
+"""Settings of the λ sweep and the operating point."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from gemrec.decoding.config import MAX_LAMBDA
 from gemrec.options import option
-
-MAX_LAMBDA = 1000.0
-
-
-@dataclass(frozen=True)
-class AuctionConfig:
-    """The rules of the sweep, and the saved model's defaults."""
-
-    search: Literal["exact", "beam"] = option("exact", "Ad search; the beam is not monotone")
-    beam: int = option(10, "Width of the ad beam", ge=1, le=1000)
-    pricing: Literal["first_price", "critical"] = option("first_price", "What the winner pays")
-    reserve: float = option(0.0, "Lowest eligible bid, and lowest price", ge=0)
-    bid_cap: float | None = option(None, "Higher bids count as this much", gt=0)
-    relevance_floor: float = option(0.0, "Least P(ad | history, AD) of an eligible ad", ge=0, le=1)
-
-    def __post_init__(self) -> None:
-        if self.bid_cap is not None and self.bid_cap < self.reserve:
-            raise ValueError("bid_cap is below the reserve")
-        if self.search == "beam" and self.pricing == "critical":
-            raise ValueError("critical pricing needs exact search")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
@@ -15,6 +16,15 @@ def best_device() -> torch.device:
 
 def device_of(module: torch.nn.Module) -> torch.device:
     return next(module.parameters()).device
+
+
+def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    return torch.as_tensor(values, device=device)
+
+
+def array(values: torch.Tensor) -> np.ndarray:
+    """Searches add up their scores on the CPU, in double precision."""
+    return values.cpu().numpy().astype(np.float64)
 
 
 def rank_and_world() -> tuple[int, int]:

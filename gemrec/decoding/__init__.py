@@ -1,0 +1,1 @@
+"""Search and pricing over the Semantic ID trie, for any backbone."""

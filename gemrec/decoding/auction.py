@@ -1,0 +1,93 @@
+"""A batch of auctions, from encoded histories and bids to winners and their prices."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gemrec.decoding import pricing
+from gemrec.decoding.ads import above_floor, beam_search, exact_search
+from gemrec.decoding.bids import Bids, Offers
+from gemrec.decoding.config import Rules
+from gemrec.decoding.frontier import Frontier, Ranking, Reading
+
+
+@dataclass(frozen=True)
+class Result:
+    """The auctions at one operating point. Arrays have one row for each of `users`."""
+
+    users: np.ndarray
+    ad_logit: np.ndarray
+    offers: Offers
+    rules: Rules
+    contenders: Frontier
+    k: int
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        batch = Ranking.of(self.contenders, self.contenders.score(self.rules.lam_item), self.k)
+        return Ranking(batch.item[self.users], batch.score[self.users])
+
+    @property
+    def winner(self) -> np.ndarray:
+        return self.ranking.item[:, 0]
+
+    @cached_property
+    def bid(self) -> np.ndarray:
+        return self.offers.of(self.users, self.winner)
+
+    @property
+    def log_p(self) -> np.ndarray:
+        """The winner's score before any boost."""
+        return self.contenders.log_p[self.contenders.item == self.winner[self._row]]
+
+    def price(self, draws: np.ndarray) -> np.ndarray:
+        """What each winner pays, given the draw that made its slot an ad."""
+        if self.rules.pricing == "first_price":
+            return self.bid
+        return pricing.critical_price(self.ad_logit, draws, self.bid, *self._terms, self.rules)
+
+    def expected_critical_price(self) -> np.ndarray:
+        return pricing.expected_critical_price(self.ad_logit, self.bid, *self._terms, self.rules)
+
+    @cached_property
+    def _row(self) -> np.ndarray:
+        return np.searchsorted(self.users, self.contenders.user)
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The highest rival bid, and the price that the choice of item alone would set."""
+        trie, row = self.contenders.trie, self._row
+        shared = trie.shared_depth(self.contenders.item, self.winner[row])
+        best = np.full((len(self.users), trie.depth + 1), -np.inf)
+        np.maximum.at(best, (row, shared), self.contenders.score(self.rules.lam_item))
+        rivals = self.offers.rivals(self.users, self.winner)
+        leads = best[:, -1:] - best[:, :-1]
+        return rivals[:, 0], pricing.item_price(self.bid, rivals, leads, self.rules)
+
+
+class Auctions:
+    """The eligible ads of a batch of users, ready to be auctioned at any λ and slot offset."""
+
+    def __init__(self, reading: Reading, bids: Bids, rules: Rules) -> None:
+        self.reading = reading
+        self.offers = above_floor(Offers(bids, rules), reading)
+        self.highest_bid = self.offers.highest(np.arange(len(reading.ad_logit)))
+
+    def ad_probability(self, rules: Rules) -> np.ndarray:
+        return pricing.ad_probability(self.reading.ad_logit, self.highest_bid, rules)
+
+    def run(
+        self, points: Sequence[Rules], k: int, among: np.ndarray | bool = True
+    ) -> Iterator[Result]:
+        """The k best ads at each point, for the users in the mask that have an eligible ad."""
+        users = np.flatnonzero((self.highest_bid > 0) & among)
+        root = Frontier.root(self.offers.bids.trie, self.reading, users, is_ad=True)
+        is_exact = self.offers.rules.search == "exact"
+        if is_exact:
+            found = exact_search(root, self.offers, [rules.lam_item for rules in points], k)
+        for rules in points:
+            if not is_exact:
+                found = beam_search(root, self.offers, rules.lam_item, rules.beam)
+            yield Result(users, self.reading.ad_logit[users], self.offers, rules, found, k)

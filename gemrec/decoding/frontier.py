@@ -1,0 +1,131 @@
+"""What decoding asks of a backbone, and the one step that every search is made of."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from gemrec.decoding.bids import Offers, boost
+from gemrec.decoding.ragged import kth_largest, log_softmax, padded, sizes_and_starts
+from gemrec.decoding.trie import Trie
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The next codes to score, for some of a cursor's prefixes."""
+
+    rows: np.ndarray  # the prefixes, as rows of the cursor
+    owner: np.ndarray  # each choice's index in `rows`
+    code: np.ndarray
+    item: np.ndarray | None  # at the last level, the item that each choice completes
+
+
+class Cursor(Protocol):
+    """A backbone's state after some prefixes of equal length, in user order."""
+
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "Cursor": ...
+
+    def logits(self, choices: Choices) -> np.ndarray: ...
+
+
+class Reading(Protocol):
+    """A batch of histories, encoded once. Nothing in it depends on a bid."""
+
+    @property
+    def ad_logit(self) -> np.ndarray:
+        """Each user's <AD> logit less their <ORG> logit."""
+
+    def cursor(self, users: np.ndarray, *, is_ad: bool) -> Cursor:
+        """The empty prefix after the flag, for each of these users."""
+
+    def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """What organic search adds to a finished beam's log-probability."""
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """The prefixes of one level that a search still holds, in user order."""
+
+    trie: Trie
+    level: int
+    users: int  # in the batch
+    user: np.ndarray
+    node: np.ndarray
+    log_p: np.ndarray
+    boosts: np.ndarray  # the sum of log(1 + B) over the prefix's nodes
+    last_boost: np.ndarray
+    parents: Cursor  # extended only when, and where, the search goes on
+    parent: np.ndarray
+
+    @classmethod
+    def root(cls, trie: Trie, reading: Reading, users: np.ndarray, *, is_ad: bool) -> "Frontier":
+        cursor, zeros = reading.cursor(users, is_ad=is_ad), np.zeros(len(users))
+        rows, batch = np.arange(len(users)), len(reading.ad_logit)
+        return cls(trie, 0, batch, users, np.zeros_like(users), zeros, zeros, zeros, cursor, rows)
+
+    @property
+    def levels_left(self) -> int:
+        return self.trie.depth - self.level
+
+    @property
+    def item(self) -> np.ndarray:
+        """At the last level, the items' rows in the catalogue."""
+        return self.trie.item[self.node]
+
+    def score(self, lam: float) -> np.ndarray:
+        return self.log_p + lam * self.boosts
+
+    def bound(self, lam: float) -> np.ndarray:
+        """No item under a prefix scores more: log-probabilities are ≤ 0, and B never grows."""
+        return self.log_p + lam * (self.boosts + self.levels_left * self.last_boost)
+
+    def keep(self, chosen: np.ndarray) -> "Frontier":
+        names = ("user", "node", "log_p", "boosts", "last_boost", "parent")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
+
+    def expand(self, offers: Offers | None = None) -> "Frontier":
+        """Every child. With `offers`, the softmax covers only the children that hold an ad."""
+        trie, level, cursor = self.trie, self.level + 1, self.parents
+        if self.level:
+            cursor = cursor.extend(self.parent, trie.code[self.level][self.node])
+        parent, node = trie.children(self.level, self.node)
+        user = self.user[parent]
+        last = boosts = np.broadcast_to(0.0, len(node))
+        if offers:
+            bids = offers.best(level, user, node)
+            live = np.flatnonzero(bids)
+            parent, node, user = parent[live], node[live], user[live]
+            last = boost(bids[live], offers.rules)
+            boosts = self.boosts[parent] + last
+
+        log_p = self.log_p[parent]
+        sizes, _ = sizes_and_starts(parent, len(self.node))
+        rows = np.flatnonzero(sizes > 1)  # an only child has probability 1
+        if len(rows):
+            is_choice = np.repeat(sizes > 1, sizes)
+            among = node[is_choice]
+            owner = np.repeat(np.arange(len(rows)), sizes[rows])
+            items = trie.item[among] if level == trie.depth else None
+            logits = cursor.logits(Choices(rows, owner, trie.code[level][among], items))
+            log_p[is_choice] += log_softmax(logits, sizes[rows])
+        return Frontier(trie, level, self.users, user, node, log_p, boosts, last, cursor, parent)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Each user's best items, best first. Short lists end in rows of -1 and scores of -inf."""
+
+    item: np.ndarray  # [users, k]
+    score: np.ndarray
+
+    @classmethod
+    def of(cls, leaves: Frontier, scores: np.ndarray, k: int) -> "Ranking":
+        """Ties go to the item that has precedence."""
+        kth = kth_largest(leaves.user, scores, leaves.users, k)
+        near = np.flatnonzero(scores >= kth[leaves.user])
+        user, item, scores = leaves.user[near], leaves.item[near], scores[near]
+        order = np.lexsort((leaves.trie.precedence[item], -scores, user))
+        return cls(
+            padded(user, item[order], leaves.users, -1, k)[:, :k],
+            padded(user, scores[order], leaves.users, -np.inf, k)[:, :k],
+        )

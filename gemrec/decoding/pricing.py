@@ -1,0 +1,64 @@
+"""The slot's odds, and the lowest bid with which a winner would still have won."""
+
+import numpy as np
+
+from gemrec.decoding.bids import bid_for, boost
+from gemrec.decoding.config import Rules
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
+
+
+def ad_probability(ad_logit: np.ndarray, highest_bid: np.ndarray, rules: Rules) -> np.ndarray:
+    """P(AD), which is 0 with no eligible ad."""
+    return np.where(highest_bid > 0, _slot_odds(ad_logit, highest_bid, rules), 0.0)
+
+
+def item_price(bid: np.ndarray, rivals: np.ndarray, leads: np.ndarray, rules: Rules) -> np.ndarray:
+    """The lowest bid, at least the reserve, at which each winner still has the best score.
+
+    `rivals[:, k]` is the highest other bid under the winner's first k codes, and `leads[:, k]` its
+    lead over the best ad that shares exactly k. Boosts on shared codes cancel. On the rest the
+    winner has Σ max(own boost, rival's), which is convex and piecewise linear in its own boost:
+    the first of those lines to reach what is needed gives the threshold.
+    """
+    own, depth = boost(bid, rules), leads.shape[1]
+    lowest = np.zeros_like(own)
+    for shared in range(depth if rules.lam_item else 0):
+        held = boost(rivals[:, shared + 1 :], rules)  # [winners, unshared codes], falling
+        needed = np.maximum(own[:, None], held).sum(1) - leads[:, shared] / rules.lam_item
+        lines = (needed[:, None] - (held.cumsum(1) - held)) / np.arange(depth - shared, 0, -1)
+        lowest = np.maximum(lowest, lines.min(1))
+    return np.clip(bid_for(lowest, rules), rules.reserve, bid)
+
+
+def critical_price(
+    ad_logit: np.ndarray,
+    draw: np.ndarray,
+    bid: np.ndarray,
+    rival: np.ndarray,
+    least: np.ndarray,
+    rules: Rules,
+) -> np.ndarray:
+    """`least`, the item's price, or more if only the winner's own bid made the slot an ad."""
+    if not rules.lam_slot:
+        return np.broadcast_to(least, draw.shape)
+    with np.errstate(divide="ignore", over="ignore"):
+        needed = (np.log(draw) - np.log1p(-draw) - ad_logit - rules.slot_offset) / rules.lam_slot
+        slot_price = np.where(needed < boost(rival, rules), 0.0, bid_for(needed, rules))
+    return np.clip(slot_price, least, bid)
+
+
+def expected_critical_price(
+    ad_logit: np.ndarray, bid: np.ndarray, rival: np.ndarray, least: np.ndarray, rules: Rules
+) -> np.ndarray:
+    """The critical price integrated over the draw: the revenue per slot."""
+    flat_until = _slot_odds(ad_logit, np.maximum(least, rival), rules)
+    span = _slot_odds(ad_logit, np.maximum(bid, rival), rules) - flat_until
+    draws = flat_until + span * (_NODES[:, None] + 1) / 2  # [nodes, winners]
+    prices = critical_price(ad_logit, draws, bid, rival, least, rules)
+    return least * flat_until + span * (_WEIGHTS @ prices) / 2
+
+
+def _slot_odds(ad_logit: np.ndarray, bid: np.ndarray, rules: Rules) -> np.ndarray:
+    logit = ad_logit + rules.slot_offset + rules.lam_slot * boost(bid, rules)
+    return np.exp(-np.logaddexp(0.0, -logit))

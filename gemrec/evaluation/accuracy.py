@@ -1,0 +1,62 @@
+"""Organic lists for held-out steps, over the whole catalogue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemrec.decoding.organic import BEAM, search_organic
+from gemrec.evaluation.log import HIDDEN, Cases
+from gemrec.evaluation.metrics import K, ndcg, rank_of, ratio, recall
+from gemrec.models.backbone import Backbone
+from gemrec.progress import Progress, Watcher, unwatched
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Each case's best items [cases, k], with seen items kept and with them removed."""
+
+    kept: np.ndarray
+    removed: np.ndarray
+
+    def metrics(self, cases: Cases) -> dict[str, float | None]:
+        """Against the intent, wherever the log has it."""
+        is_known, metrics = cases.intent != HIDDEN, {}
+        for lists, suffix in ((self.kept, ""), (self.removed, "_seen_removed")):
+            ranks = rank_of(lists, cases.intent)[is_known]
+            metrics[f"organic_recall_at_10{suffix}"] = ratio(recall(ranks))
+            metrics[f"organic_ndcg_at_10{suffix}"] = ratio(ndcg(ranks))
+        return metrics
+
+
+def organic_lists(backbone: Backbone, cases: Cases, k: int, watch: Watcher = unwatched) -> Lists:
+    """Seen items are struck from the finished beam. If too few are left, it is searched again."""
+    trie, kept, removed = backbone.catalogue.trie, [], []
+    for batch in cases.batches():
+        beams = search_organic(trie, batch.read_by(backbone), BEAM).item
+        unseen = without_seen(beams, batch)
+        if (short := batch[unseen[:, -1] < 0]) and len(trie) > BEAM:
+            again = search_organic(trie, short.read_by(backbone), K, short.seen)
+            unseen[unseen[:, -1] < 0] = again.item
+        kept.append(beams[:, :k])
+        removed.append(unseen)
+        watch(Progress(sum(map(len, kept)), len(cases)))
+    return Lists(np.concatenate(kept), np.concatenate(removed))
+
+
+def organic_ndcg(backbone: Backbone, cases: Cases) -> float:
+    """NDCG@10 against the logged items, seen items kept."""
+    trie = backbone.catalogue.trie
+    lists = [search_organic(trie, batch.read_by(backbone), K).item for batch in cases.batches()]
+    return float(ndcg(rank_of(np.concatenate(lists), cases.item)).mean())
+
+
+def without_seen(lists: np.ndarray, cases: Cases) -> np.ndarray:
+    """The first K items of each list that are not in the case's history."""
+    seen, users = cases.seen, np.arange(len(cases))[:, None]
+    is_seen = np.isin(lists * len(cases) + users, seen.item * len(cases) + seen.user)
+    return first_k(np.where(is_seen, -1, lists))
+
+
+def first_k(lists: np.ndarray) -> np.ndarray:
+    """The first K entries of each row that are not -1."""
+    return np.take_along_axis(lists, np.argsort(lists < 0, axis=1, kind="stable")[:, :K], 1)

@@ -1,0 +1,86 @@
+"""Replay real auctions with one bid changed, and count the times that a guarantee fails."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gemrec.decoding.auction import Auctions
+from gemrec.decoding.bids import BidTree, Overlay
+from gemrec.decoding.config import Rules
+from gemrec.decoding.frontier import Reading
+
+CHECKS = {
+    "monotone": "A winner that raises its bid keeps the slot",
+    "truthful": "No misreport raises an advertiser's utility under critical pricing",
+    "price_bounds": "The price lies between the reserve and the bid",
+    "wins_over_price": "A bid just over the price wins",
+    "loses_under_price": "A bid just under the price loses, unless the price is the reserve",
+    "organic_integrity": "The organic list is the same under any bids and λ",
+}
+_MARGIN = 1e-3  # of the bid scale: "just" over or under, and far above float32's noise in a score
+
+
+@dataclass(frozen=True)
+class Trials:
+    """One auction per user, with the slot draw held fixed."""
+
+    reading: Reading
+    bids: BidTree
+    rules: Rules
+    draws: np.ndarray
+
+    def play(self, item: np.ndarray, bid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each user's `item` gets the slot when it bids `bid`, and what it then pays."""
+        changed = Overlay(self.bids.trie, self.bids, np.arange(len(item)), item, bid)
+        auctions = Auctions(self.reading, changed, self.rules)
+        is_ad = self.draws < auctions.ad_probability(self.rules)
+        result = next(auctions.run([self.rules], 1, is_ad))
+        won, paid = np.zeros(len(item), bool), np.zeros(len(item))
+        won[is_ad], paid[is_ad] = result.winner == item[is_ad], result.price(self.draws[is_ad])
+        return won, paid * won
+
+
+def replay(
+    reading: Reading, bids: BidTree, rules: Rules, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Whether each check failed in each trial. A trial is a user whose slot was drawn as an ad.
+
+    `beam_differs` and `beam_not_monotone` say what the paper's beam does in the same auctions.
+    """
+    rules = replace(rules, search="exact", pricing="critical")
+    auctions = Auctions(reading, bids, rules)
+    probability = auctions.ad_probability(rules)
+    draws = probability * rng.uniform(0.001, 0.999, len(probability))
+    trials, live = Trials(reading, bids, rules, draws), draws < probability
+    result = next(auctions.run([rules], 2, live))
+
+    def by_user(values: np.ndarray) -> np.ndarray:
+        full = np.zeros(len(live), values.dtype)
+        full[live] = values
+        return full
+
+    winner, price = by_user(result.winner), by_user(result.price(draws[live]))
+    bid, margin = bids.of(winner), _MARGIN * rules.bid_scale
+    raised = np.exp(rng.exponential(0.5, len(live)))
+    under, _ = trials.play(winner, np.maximum(price - margin, rules.reserve))
+
+    # Half of the liars are winners, and half runners-up.
+    runner_up = by_user(result.ranking.item[:, 1])
+    liar = np.where((rng.random(len(live)) < 0.5) & (runner_up >= 0), runner_up, winner)
+    value = bids.of(liar)
+    won, paid = trials.play(liar, value * rng.lognormal(0, 0.7, len(live)))
+    honest = (liar == winner) * (value - price)
+
+    beam = replace(rules, search="beam", pricing="first_price")
+    beam_winner = by_user(next(Auctions(reading, bids, beam).run([beam], 1, live)).winner)
+    beam_keeps, _ = replace(trials, rules=beam).play(beam_winner, bids.of(beam_winner) * raised)
+    failures = {
+        "monotone": ~trials.play(winner, bid * raised)[0],
+        "truthful": won * value - paid > honest + margin,
+        "price_bounds": ~((rules.reserve <= price) & (price <= bid)),
+        "wins_over_price": ~trials.play(winner, price + margin)[0],
+        "loses_under_price": under & (price - margin >= rules.reserve),
+        "beam_differs": beam_winner != winner,
+        "beam_not_monotone": ~beam_keeps,
+    }
+    return {name: failed[live] for name, failed in failures.items()}

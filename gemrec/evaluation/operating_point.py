@@ -1,0 +1,115 @@
+"""Solve for the λ and slot offset that meet a target, and see how they hold up."""
+
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from gemrec.decoding.auction import Auctions
+from gemrec.decoding.bids import BidTree
+from gemrec.decoding.config import MAX_LAMBDA, Rules
+from gemrec.decoding.pricing import ad_probability
+from gemrec.errors import SettingsError
+from gemrec.evaluation.config import TargetConfig
+from gemrec.evaluation.log import Cases
+from gemrec.evaluation.outcomes import Scoreboard, outcomes
+from gemrec.models.backbone import Backbone
+from gemrec.serving.slots import fill_slots
+
+ROLLOUT_SLOTS = 20
+_ROLLOUT_USERS = 200
+_COARSE = (0.0, *np.geomspace(0.05, 25.6, 10).tolist())
+_FINE = 12
+_BISECTIONS = 60
+
+
+def at(rules: Rules, lam: float, slot_offset: float = 0.0) -> Rules:
+    return replace(rules, lam_slot=lam, lam_item=lam, slot_offset=slot_offset)
+
+
+def operating_point(
+    backbone: Backbone, board: Scoreboard, rules: Rules, target: TargetConfig, seed: int
+) -> tuple[Rules, dict[str, Any] | None]:
+    """The rules that meet the target on one half of the users, and their outcome on the other."""
+    if target.ad_rate is None and target.ndcg_loss is None:
+        return rules, None
+    if len(board.cases) < 2:
+        raise SettingsError("A target needs at least two test users.")
+    in_first = np.random.default_rng(seed).permutation(len(board.cases)) % 2 == 0
+    solving, checking = board[in_first], board[~in_first]
+    if target.ad_rate is not None:
+        chosen = _for_ad_rate(backbone, solving, rules, target.ad_rate)
+    else:
+        chosen = _for_ndcg_loss(backbone, solving, rules, target.ndcg_loss or 0.0)
+    base, row = _rows(backbone, checking, [rules, chosen])
+    base_ndcg = base["total_ndcg_at_10"]
+    return chosen, {
+        "target": asdict(target),
+        "lambda": chosen.lam_item,
+        "slot_offset": chosen.slot_offset,
+        "solved_on": len(solving.cases),
+        "measured_on": len(checking.cases),
+        "ndcg_loss": 1 - row["total_ndcg_at_10"] / base_ndcg if base_ndcg else None,
+        **row,
+    }
+
+
+def rollout(
+    backbone: Backbone, cases: Cases, bids: BidTree, rules: Rules, seed: int
+) -> dict[str, Any]:
+    """The ad load when each served slot becomes history, as it does in a feed."""
+    users = cases.sample(_ROLLOUT_USERS, seed)
+    draws = np.random.default_rng(seed).random((ROLLOUT_SLOTS, len(users)))
+    histories = users.histories(backbone.config.history)
+    slots = fill_slots(backbone, histories, bids, rules, draws, k=1, excluded=users.seen)
+    by_slot = [float(filled.ad_probability.mean()) for filled in slots]
+    return {"users": len(users), "ad_load": float(np.mean(by_slot)), "by_slot": by_slot}
+
+
+def _for_ad_rate(backbone: Backbone, board: Scoreboard, rules: Rules, target: float) -> Rules:
+    """λ raises the ad rate. A rate under the one at λ = 0 takes a negative slot offset."""
+    batches = (
+        Auctions(cases.read_by(backbone), board.bids, rules) for cases in board.cases.batches()
+    )
+    logits, highest = np.hstack([(a.reading.ad_logit, a.highest_bid) for a in batches])
+
+    def rate(lam: float, slot_offset: float = 0.0) -> float:
+        return float(ad_probability(logits, highest, at(rules, lam, slot_offset)).mean())
+
+    if rate(0.0) > target:
+        return at(rules, 0.0, _bisect(lambda offset: rate(0.0, offset), target, -MAX_LAMBDA, 0.0))
+    if rate(MAX_LAMBDA) < target:
+        raise SettingsError(
+            f"target.ad_rate={target:g} is out of reach: these bids and auction settings give at "
+            f"most {rate(MAX_LAMBDA):.3f}."
+        )
+    return at(rules, _bisect(rate, target, 0.0, MAX_LAMBDA))
+
+
+def _for_ndcg_loss(backbone: Backbone, board: Scoreboard, rules: Rules, loss: float) -> Rules:
+    """The λ with the most revenue whose total NDCG is within `loss` of the one at λ = 0."""
+    tried: dict[float, dict[str, Any]] = {}
+
+    def best_with(lambdas: list[float]) -> float:
+        points = [at(rules, lam) for lam in lambdas]
+        tried.update(zip(lambdas, _rows(backbone, board, points), strict=True))
+        least = (1 - loss) * tried[0.0]["total_ndcg_at_10"]
+        allowed = [lam for lam, row in tried.items() if row["total_ndcg_at_10"] >= least]
+        return max(allowed, key=lambda lam: tried[lam]["revenue"])
+
+    rough = best_with(list(_COARSE))
+    above = next((lam for lam in _COARSE if lam > rough), 2 * rough)
+    return at(rules, best_with(np.linspace(rough, above, _FINE)[1:-1].tolist()))
+
+
+def _rows(backbone: Backbone, board: Scoreboard, points: list[Rules]) -> list[dict[str, Any]]:
+    found = outcomes(backbone, board.cases, board.bids, points)
+    return [board.row(outcome, points[0].pricing) for outcome in found]
+
+
+def _bisect(rising: Callable[[float], float], target: float, low: float, high: float) -> float:
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if rising(middle) < target else (low, middle)
+    return high

@@ -1,0 +1,32 @@
+"""The items that a model can recommend. Everything else names them by their row here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gemrec.decoding.trie import Trie
+
+LEVELS = 3  # quantiser codes in a Semantic ID; the collision counter follows them
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    ids: list[str]
+    titles: list[str]
+    codes: np.ndarray  # [items, LEVELS + 1]
+    features: np.ndarray  # [items, components]: the text's principal components
+    popularity: np.ndarray  # organic events in the training data
+    codebook_size: int
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {item_id: row for row, item_id in enumerate(self.ids)}
+
+    @cached_property
+    def trie(self) -> Trie:
+        by_id = sorted(range(len(self)), key=self.ids.__getitem__)
+        return Trie(self.codes, precedence=np.argsort(by_id))

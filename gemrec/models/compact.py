@@ -1,0 +1,233 @@
+"""The default backbone: one position per step, and every position of a window a target.
+
+The three quantiser codes each have a head. The collision counter means nothing in itself, so its
+logits are the item scores of the items that collide. The same score rescores organic beams.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gemrec.decoding.frontier import Choices
+from gemrec.models.catalogue import LEVELS, Catalogue
+from gemrec.models.config import ModelConfig
+from gemrec.models.devices import array, device_of, tensor
+from gemrec.models.sequences import Examples, Histories
+from gemrec.models.training import Loss, LossFunction
+from gemrec.models.transformer import Transformer, feed_forward
+
+_GAPS = 32  # longer times since the last ad count as this long
+_GAIN = 10.0  # Adam moves a weight by about the learning rate a step: too slow for a lone logit
+_INITIAL_SCALE = 0.05
+
+
+class Compact(nn.Module):
+    codes: Tensor
+    features: Tensor
+
+    def __init__(self, config: ModelConfig, catalogue: Catalogue) -> None:
+        super().__init__()
+        self.config, self.catalogue = config, catalogue
+        self.targets_per_example = config.history + 1
+        width, size = config.width, catalogue.codebook_size
+        codes = catalogue.codes[:, :LEVELS] + size * np.arange(LEVELS)  # rows of `self.code`
+        self.register_buffer("codes", torch.tensor(codes), persistent=False)
+        self.register_buffer("features", torch.tensor(catalogue.features), persistent=False)
+
+        self.item = nn.Parameter(torch.zeros(len(catalogue), width))
+        self.code = nn.Parameter(torch.randn(LEVELS * size, width) * _INITIAL_SCALE)
+        self.text = nn.Linear(catalogue.features.shape[1], width, bias=False)
+        self.flag = nn.Parameter(torch.randn(2, width) * _INITIAL_SCALE)
+        self.opening = nn.Parameter(torch.randn(width))
+        self.input_norm = nn.LayerNorm(width)
+        self.transformer = Transformer(config)
+
+        self.flag_head = nn.Linear(width, 1)
+        self.gap = nn.Parameter(torch.zeros(_GAPS + 1))
+        self.mode = nn.Parameter(torch.zeros(2, width))
+        self.prefix = nn.Parameter(torch.randn((LEVELS - 1) * size, width) * _INITIAL_SCALE)
+        self.heads = nn.ModuleList(feed_forward(width, width) for _ in range(LEVELS))
+        self.query = nn.Linear(width, width)
+        self.repeat = nn.Parameter(torch.zeros(2 * config.history))  # by flag and age
+
+    def vectors(self, items: Tensor) -> Tensor:
+        codes = F.embedding(self.codes[items], self.code).sum(-2)
+        return F.embedding(items, self.item) + codes + self.text(self.features[items])
+
+    def states(self, vectors: Tensor, is_ad: Tensor) -> Tensor:
+        """The state before each step, and after the last. [users, steps + 1, width]"""
+        steps = self.input_norm(vectors + F.embedding(is_ad, self.flag))
+        return self.transformer(torch.cat([self.opening.expand(len(steps), 1, -1), steps], 1))
+
+    def ad_logit(self, states: Tensor, gap: Tensor) -> Tensor:
+        return self.flag_head(states)[..., 0] + _GAIN * _look_up(self.gap, gap.clamp(max=_GAPS))
+
+    def code_logits(self, level: int, context: Tensor) -> Tensor:
+        """`context` is the state, plus the mode, plus the prefix's embeddings."""
+        return (context + self.heads[level](context)) @ self.code.chunk(LEVELS)[level].T
+
+    def after(self, context: Tensor, code_rows: Tensor) -> Tensor:
+        return context + _GAIN * F.embedding(code_rows, self.prefix)
+
+    def queries(self, states: Tensor) -> Tensor:
+        return F.normalize(self.query(states), dim=-1) / self.config.temperature
+
+    def repeat_bias(self, is_ad: Tensor, age: Tensor) -> Tensor:
+        """What an item's score gains from having been the step `age` before the latest."""
+        known = (age >= 0) & (age < self.config.history)
+        return _GAIN * known * _look_up(self.repeat, (is_ad * self.config.history + age) * known)
+
+    @torch.no_grad()
+    def read(self, histories: Histories) -> "CompactReading":
+        past = histories.to(device_of(self))
+        states = self.states(self.vectors(past.item), past.is_ad)
+        state = states[torch.arange(len(states)), past.length]
+        age = past.length[:, None] - 1 - torch.arange(past.item.shape[1], device=state.device)
+        ad_logit = array(self.ad_logit(state, past.gap))
+        bias = self.repeat_bias(past.is_ad, age)
+        return CompactReading(self, state, ad_logit, self.queries(state), past.item, bias)
+
+    def objective(self, examples: Examples, sponsored: np.ndarray, seed: int) -> LossFunction:
+        choices = _choices(self.catalogue, sponsored, device_of(self))
+        return lambda chosen, step: self._loss(examples[chosen], choices, (seed, step))
+
+    def _loss(
+        self, examples: Examples, choices: list[tuple[Tensor, ...]], seed: tuple[int, int]
+    ) -> Loss:
+        steps, first, start = examples.steps, examples.first, examples.start
+        window = steps.histories(start, examples.end, self.targets_per_example)
+        items = len(self.catalogue)
+        sample = np.random.default_rng(seed).choice(items, min(items, self.config.negatives), False)
+        negatives = tensor(sample, start.device)
+        # One look-up for both, since each costs a gradient as large as the item table.
+        both = self.vectors(torch.cat([negatives, window.item.flatten()]))
+        others, vectors = both[: len(sample)], both[len(sample) :].unflatten(0, window.item.shape)
+        states = self.states(vectors[:, :-1], window.is_ad[:, :-1])
+        is_target = window.is_real
+        row, position = is_target.nonzero(as_tuple=True)
+        item, is_ad, state = window.item[is_target], window.is_ad[is_target], states[is_target]
+
+        ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + position))
+        flag_loss = F.binary_cross_entropy_with_logits(ad_logit, is_ad.float(), reduction="sum")
+
+        context, code_losses = state + F.embedding(is_ad, self.mode), []
+        for level, (prefix_of, barred, has_choice) in enumerate(choices):
+            if level:
+                context = self.after(context, self.codes[item, level - 1])
+            node = prefix_of[item] + is_ad * (len(barred) // 2)
+            rows = has_choice[node].nonzero()[:, 0]
+            logits = self.code_logits(level, context.index_select(0, rows))
+            logits.detach().masked_fill_(barred.index_select(0, node[rows]), -torch.inf)
+            code = self.codes[item[rows], level] % self.catalogue.codebook_size
+            code_losses.append(F.cross_entropy(logits, code, reduction="sum"))
+
+        item_losses = self._item_losses(window, states, vectors, negatives, others)
+        terms = {
+            "flag": flag_loss,
+            "code": torch.stack(code_losses).sum(),
+            "item": (item_losses * (is_target & (window.is_ad == 0))).sum(),
+        }
+        return Loss(terms, len(item))
+
+    def _item_losses(
+        self, window: Histories, states: Tensor, vectors: Tensor, negatives: Tensor, others: Tensor
+    ) -> Tensor:
+        """A softmax over the catalogue: the window's items exactly, and a sample for the rest."""
+        queries = self.queries(states)
+        steps = torch.arange(window.item.shape[1], device=states.device)
+        age = steps[:, None] - 1 - steps  # [targets, steps]: -1 for the target itself
+        is_same = window.item[:, :, None] == window.item[:, None, :]
+        bias = self.repeat_bias(window.is_ad[:, None, :], age) @ is_same.float()
+        own = queries @ F.normalize(vectors, dim=-1).mT + bias
+        is_first = ~is_same.tril(-1).any(-1)
+        counted = own.masked_fill(~(is_first[:, None, :] & (age >= -1)), -torch.inf)
+
+        sampled = queries.flatten(0, 1) @ F.normalize(others, dim=-1).T
+        with torch.no_grad():  # a sampled item that has been counted above is struck out
+            column = negatives.new_full((len(self.catalogue),), -1)
+            column[negatives] = torch.arange(len(negatives), device=states.device)
+            user, target, step = ((column[window.item] >= 0)[:, None] & (age >= -1)).nonzero().T
+            sampled[user * len(steps) + target, column[window.item[user, step]]] = -torch.inf
+        # Cosines are bounded, so the sum needs no shift to stay finite.
+        rest = sampled.exp().sum(1).view(own.shape[:2]) * (len(column) / len(negatives))
+        total = torch.logaddexp(counted.logsumexp(-1), rest.clamp(min=1e-30).log())
+        return total - own.diagonal(dim1=1, dim2=2)
+
+
+@dataclass(frozen=True)
+class CompactReading:
+    model: Compact
+    state: Tensor  # [users, width]
+    ad_logit: np.ndarray
+    query: Tensor
+    seen: Tensor  # [users, steps]
+    repeat_bias: Tensor
+
+    @torch.no_grad()
+    def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
+        context = self.state[tensor(users, self.state.device)] + self.model.mode[int(is_ad)]
+        return CompactCursor(self, 0, users, context)
+
+    def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.model.config.rescoring * self.item_scores(users, items)
+
+    @torch.no_grad()
+    def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        distinct, column = np.unique(items, return_inverse=True)
+        rows, user, at = (tensor(index, self.state.device) for index in (distinct, users, column))
+        scores = self.query @ F.normalize(self.model.vectors(rows), dim=-1).T  # [users, distinct]
+        if len(rows):
+            seen_at = torch.searchsorted(rows, self.seen).clamp(max=len(rows) - 1)
+            scores.scatter_add_(1, seen_at, self.repeat_bias * (rows[seen_at] == self.seen))
+        return array(scores[user, at])
+
+
+@dataclass(frozen=True)
+class CompactCursor:
+    reading: CompactReading
+    level: int
+    user: np.ndarray
+    context: Tensor
+
+    @torch.no_grad()
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactCursor":
+        model, context = self.reading.model, self.context
+        if self.level + 1 < LEVELS:
+            code_rows = tensor(codes + self.level * model.catalogue.codebook_size, context.device)
+            context = model.after(context.index_select(0, tensor(rows, context.device)), code_rows)
+        return replace(self, level=self.level + 1, user=self.user[rows], context=context)
+
+    @torch.no_grad()
+    def logits(self, choices: Choices) -> np.ndarray:
+        if choices.item is not None:
+            return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
+        context = self.context.index_select(0, tensor(choices.rows, self.context.device))
+        logits = self.reading.model.code_logits(self.level, context)
+        at = choices.owner * logits.shape[1] + choices.code
+        return array(logits.flatten().index_select(0, tensor(at, logits.device)))
+
+
+def _choices(
+    catalogue: Catalogue, sponsored: np.ndarray, device: torch.device
+) -> list[tuple[Tensor, ...]]:
+    """Per level: each item's prefix, then by flag and prefix the barred codes and if two are left.
+
+    After <AD> only codes that lead to a sponsored item compete. The others are never pushed down,
+    which leaves room for advertisers who come after training.
+    """
+    tables = []
+    for level in range(LEVELS):
+        prefix, code = catalogue.trie.path[:, level], catalogue.codes[:, level]
+        allowed = np.zeros((2, prefix.max() + 1, catalogue.codebook_size), bool)
+        allowed[0, prefix, code] = allowed[1, prefix[sponsored], code[sponsored]] = True
+        allowed = allowed.reshape(-1, catalogue.codebook_size)
+        tables.append(tuple(tensor(x, device) for x in (prefix, ~allowed, allowed.sum(1) > 1)))
+    return tables
+
+
+def _look_up(values: Tensor, index: Tensor) -> Tensor:
+    """`values[index]`, with a gradient that is summed in the same order every time."""
+    return values.index_select(0, index.flatten()).view(index.shape)

@@ -1,0 +1,158 @@
+"""Text vectors to Semantic IDs: an RQ-VAE, or residual k-means on the vectors themselves."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gemrec.models.catalogue import LEVELS
+from gemrec.models.config import QuantiserConfig
+from gemrec.progress import Progress, Watcher, unwatched
+
+_KMEANS_ROUNDS = 20
+_CHUNK = 16_384
+_ITEMS_PER_CODE = 16  # smaller catalogues get smaller codebooks
+_RESTART_UNTIL = 0.9  # of the epochs; the last ones let the restarted codes settle
+
+
+class Quantiser(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, dimensions: int, layers: Sequence[int], size: int) -> None:
+        super().__init__()
+        self.shape = {"dimensions": dimensions, "layers": list(layers), "size": size}
+        self.register_buffer("mean", torch.zeros(dimensions))
+        self.register_buffer("scale", torch.ones(()))  # one for all: some dimensions are constant
+        self.encoder = _mlp([dimensions, *layers])
+        self.codebooks = nn.Parameter(torch.zeros(LEVELS, size, [dimensions, *layers][-1]))
+
+    def standardise(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) / self.scale
+
+    @torch.no_grad()
+    def latents(self, vectors: Tensor) -> Tensor:
+        return torch.cat([self.encoder(self.standardise(part)) for part in vectors.split(_CHUNK)])
+
+    @torch.no_grad()
+    def quantise(self, latents: Tensor) -> Tensor:
+        """Each level's nearest code to what the levels before it left over. [items, LEVELS]"""
+        codes = []
+        for codebook in self.codebooks:
+            codes.append(_nearest(latents, codebook))
+            latents = latents - codebook[codes[-1]]
+        return torch.stack(codes, 1)
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return self.quantise(self.latents(vectors))
+
+
+def fit_quantiser(
+    vectors: Tensor, config: QuantiserConfig, seed: int, watch: Watcher = unwatched
+) -> Quantiser:
+    torch.manual_seed(seed)
+    size = min(config.codes, max(2, len(vectors) // _ITEMS_PER_CODE))
+    layers = config.layers if config.method == "rqvae" else ()
+    quantiser = Quantiser(vectors.shape[1], layers, size).to(vectors.device)
+    quantiser.mean.copy_(vectors.mean(0))
+    quantiser.scale.copy_(vectors.var(0, correction=0).mean().sqrt().clamp(min=1e-12))
+    if config.method == "rqvae":
+        _train_rqvae(quantiser, vectors, config, watch)
+    else:
+        _fit_codebooks(quantiser, vectors)
+    return quantiser.eval()
+
+
+def number_collisions(codes: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """`codes` with a last one that counts up, by `order`, among the items that share the rest."""
+    ranked = np.lexsort((order, *codes.T))
+    is_first = np.r_[True, (np.diff(codes[ranked], axis=0) != 0).any(1)]
+    index = np.arange(len(codes))
+    counter = np.empty_like(index)
+    counter[ranked] = index - np.maximum.accumulate(index * is_first)
+    return np.column_stack([codes, counter])
+
+
+def _train_rqvae(
+    quantiser: Quantiser, vectors: Tensor, config: QuantiserConfig, watch: Watcher
+) -> None:
+    decoder = _mlp([vectors.shape[1], *config.layers][::-1]).to(vectors.device)
+    optimiser = torch.optim.AdamW(
+        [*quantiser.parameters(), *decoder.parameters()],
+        lr=config.learning_rate,
+        weight_decay=config.weight_decay,
+        fused=True,
+    )
+    total = config.warmup_epochs + config.epochs
+    for epoch in range(total):
+        quantising = epoch >= config.warmup_epochs
+        if epoch == config.warmup_epochs:
+            _fit_codebooks(quantiser, vectors)
+        elif quantising and epoch < _RESTART_UNTIL * total:
+            _restart_dead_codes(quantiser, vectors)
+        for batch in torch.randperm(len(vectors)).split(config.batch_size):
+            target = quantiser.standardise(vectors[batch])
+            latent, loss = quantiser.encoder(target), torch.zeros((), device=vectors.device)
+            if quantising:
+                latent, loss = _straight_through(quantiser, latent, config.commitment)
+            optimiser.zero_grad()
+            (loss + F.mse_loss(decoder(latent), target)).backward()
+            optimiser.step()
+        watch(Progress(epoch + 1, total))
+
+
+def _straight_through(
+    quantiser: Quantiser, latent: Tensor, commitment: float
+) -> tuple[Tensor, Tensor]:
+    """The quantised latent, through which gradients pass unchanged, and the codebooks' loss."""
+    residual, losses = latent, []
+    for codebook, codes in zip(quantiser.codebooks, quantiser.quantise(latent).T, strict=True):
+        chosen = F.embedding(codes, codebook)
+        losses.append(F.mse_loss(chosen, residual.detach()))
+        losses.append(commitment * F.mse_loss(residual, chosen.detach()))
+        residual = residual - chosen.detach()
+    return latent - residual.detach(), torch.stack(losses).sum()
+
+
+@torch.no_grad()
+def _fit_codebooks(quantiser: Quantiser, vectors: Tensor) -> None:
+    """k-means on each level's residuals. An empty cluster moves to a random point."""
+    residual = quantiser.latents(vectors)
+    for codebook in quantiser.codebooks:
+        codebook.copy_(_sample(residual, len(codebook)))
+        for _ in range(_KMEANS_ROUNDS):
+            codes = _nearest(residual, codebook)
+            counts = torch.bincount(codes, minlength=len(codebook))[:, None]
+            means = torch.zeros_like(codebook).index_add_(0, codes, residual) / counts
+            codebook.copy_(torch.where(counts > 0, means, _sample(residual, len(codebook))))
+        residual = residual - codebook[_nearest(residual, codebook)]
+
+
+@torch.no_grad()
+def _restart_dead_codes(quantiser: Quantiser, vectors: Tensor) -> None:
+    residual = quantiser.latents(vectors)
+    for codebook in quantiser.codebooks:
+        codes = _nearest(residual, codebook)
+        is_dead = torch.bincount(codes, minlength=len(codebook)) == 0
+        codebook[is_dead] = _sample(residual, int(is_dead.sum()))
+        residual = residual - codebook[codes]
+
+
+def _nearest(points: Tensor, centres: Tensor) -> Tensor:
+    lengths = centres.square().sum(1)
+    parts = [lengths.addmm(part, centres.T, alpha=-2).min(1)[1] for part in points.split(_CHUNK)]
+    return torch.cat(parts)
+
+
+def _sample(points: Tensor, count: int) -> Tensor:
+    order = torch.randperm(len(points)).repeat(math.ceil(count / len(points)))
+    return points[order[:count]]
+
+
+def _mlp(widths: Sequence[int]) -> nn.Sequential:
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])

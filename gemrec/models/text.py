@@ -1,0 +1,75 @@
+"""Item text as vectors, and their principal components."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gemrec.errors import GemrecError
+from gemrec.models.config import EmbeddingConfig
+from gemrec.models.devices import best_device
+from gemrec.progress import Progress, Watcher, unwatched
+
+COMPONENTS = 128
+_CHUNK = 512
+
+
+def embed_texts(
+    ids: Sequence[str], texts: Sequence[str], config: EmbeddingConfig, watch: Watcher = unwatched
+) -> np.ndarray:
+    """A unit vector per item. An item with no text gets a random one, fixed by its id."""
+    from sentence_transformers import SentenceTransformer  # seconds to import
+
+    try:
+        embedder = SentenceTransformer(config.model, device=str(best_device()))
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise GemrecError(
+            f"Cannot load the embedder {config.model!r}: {reason} "
+            "Set embedding.model to a sentence-transformers name or a local folder."
+        ) from error
+    embedder.float()  # half precision is several times slower on a CPU
+    embedder.max_seq_length = min(config.max_tokens, embedder.max_seq_length or config.max_tokens)
+
+    distinct = sorted(set(texts), key=lambda text: (-len(text), text))
+    found: dict[str, np.ndarray] = {}
+    for start in range(0, len(distinct), _CHUNK):
+        chunk = distinct[start : start + _CHUNK]
+        found.update(zip(chunk, embedder.encode(chunk, normalize_embeddings=True), strict=True))
+        watch(Progress(len(found), len(distinct)))
+    vectors = np.stack([found[text] for text in texts])
+    for row in (row for row, text in enumerate(texts) if not text):
+        noise = np.random.default_rng(id_hash(ids[row])).standard_normal(vectors.shape[1])
+        vectors[row] = noise / np.linalg.norm(noise)
+    return vectors
+
+
+def id_hash(item_id: str) -> int:
+    """A number that depends on the id, and has nothing to do with the ids' order."""
+    return int.from_bytes(hashlib.blake2b(item_id.encode(), digest_size=7).digest())
+
+
+class Projection(nn.Module):
+    """Text vectors to their leading principal components, with a mean squared length of 1."""
+
+    mean: Tensor
+    basis: Tensor
+
+    def __init__(self, dimensions: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(dimensions))
+        self.register_buffer("basis", torch.zeros(dimensions, min(dimensions, COMPONENTS)))
+
+    def fit(self, vectors: Tensor) -> "Projection":
+        self.mean.copy_(vectors.mean(0))
+        centred = vectors - self.mean
+        variances, directions = torch.linalg.eigh((centred.T @ centred).double() / len(vectors))
+        kept = self.basis.shape[1]
+        scale = variances[-kept:].sum().clamp(min=1e-12).rsqrt()
+        self.basis.copy_(directions[:, -kept:].flip(1) * scale)
+        return self
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return (vectors - self.mean) @ self.basis

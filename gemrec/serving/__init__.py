@@ -1,0 +1,1 @@
+"""The saved models, and what answers requests with them."""

@@ -1,0 +1,161 @@
+"""Check what a caller sends, and put it in the model's terms."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import islice
+from numbers import Integral, Real
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+import torch
+
+from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, Rules
+from gemrec.decoding.organic import Pairs
+from gemrec.decoding.ragged import spread
+from gemrec.errors import RequestError
+from gemrec.models.catalogue import Catalogue
+from gemrec.models.sequences import Histories, Steps
+
+MAX_HISTORY = 10_000
+MAX_LISTED = 1_000_000  # ids in `exclude` or `eligible`
+MAX_K = 1000
+MAX_SLOTS = 200
+MAX_AMOUNT = 1e100
+
+
+@dataclass(frozen=True)
+class Ad:
+    """Marks a step of a history as an ad."""
+
+    item_id: str
+
+
+History = Sequence[str | Ad]
+
+
+class Steering(TypedDict, total=False):
+    """What a request may change of the saved operating point and rules. None leaves it as saved."""
+
+    lam: float | None
+    lam_slot: float | None
+    lam_item: float | None
+    slot_offset: float | None
+    pricing: Literal["first_price", "critical"] | None
+    reserve: float | None
+    bid_cap: float | None
+    relevance_floor: float | None
+    search: Literal["exact", "beam"] | None
+    beam: int | None
+
+
+_CHOICES = {"pricing": ("first_price", "critical"), "search": ("exact", "beam")}
+_RANGES = {
+    **dict.fromkeys(("lam", "lam_slot", "lam_item"), (0.0, MAX_LAMBDA)),
+    **dict.fromkeys(("reserve", "relevance_floor"), (0.0, MAX_AMOUNT)),
+    "bid_cap": (1 / MAX_AMOUNT, MAX_AMOUNT),
+    "slot_offset": (-MAX_LAMBDA, MAX_LAMBDA),
+}
+
+
+def steer(saved: Rules, steering: Steering) -> Rules:
+    """`lam` replaces the whole operating point: both λs, and the slot offset with 0."""
+    if unknown := steering.keys() - Steering.__annotations__.keys():
+        raise RequestError(f"A request has no option called {min(unknown)!r}.")
+    changes: dict[str, Any] = {name: value for name, value in steering.items() if value is not None}
+    for name, value in changes.items():
+        if name in _RANGES:
+            changes[name] = number(name, value, *_RANGES[name])
+        elif name == "beam":
+            changes[name] = whole(name, value, 1, MAX_BEAM)
+        elif value not in _CHOICES[name]:
+            raise RequestError(f"{name} is {_shown(value)}; use {' or '.join(_CHOICES[name])}.")
+    if (lam := changes.pop("lam", None)) is not None:
+        changes = {"lam_slot": lam, "lam_item": lam, "slot_offset": 0.0} | changes
+    try:
+        return replace(saved, **changes)
+    except ValueError as error:
+        raise RequestError(f"These options conflict: {error}.") from None
+
+
+def number(name: str, value: Any, low: float = 0.0, high: float = MAX_AMOUNT) -> float:
+    is_number = isinstance(value, float | Real | Decimal) and not isinstance(value, bool)
+    if not (
+        is_number and (isinstance(value, int) or math.isfinite(value)) and low <= value <= high
+    ):
+        raise RequestError(f"{name} is {_shown(value)}; it must be from {low:g} to {high:g}.")
+    return float(value)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise RequestError(
+            f"{name} is {_shown(value)}; it must be a whole number from {low} to {high:,}."
+        )
+    return int(value)
+
+
+def item_id(value: Any) -> str:
+    """Ids are text. A whole number stands for its digits."""
+    if isinstance(value, bool) or not isinstance(value, str | Integral):
+        raise RequestError(f"{_shown(value)} is not an item id. Ids are text.")
+    return str(value)
+
+
+def listed(name: str, values: Iterable[Any], limit: int) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise RequestError(f"{name} must be a list, not {_shown(values)}.")
+    if len(entries := list(islice(values, limit + 1))) > limit:
+        raise RequestError(f"{name} is past the limit of {limit:,} entries.")
+    return entries
+
+
+def known_rows(name: str, ids: Iterable[str], catalogue: Catalogue) -> np.ndarray:
+    rows = (catalogue.row_of.get(item_id(value), -1) for value in listed(name, ids, MAX_LISTED))
+    return np.array([row for row in rows if row >= 0], np.int64)
+
+
+def draws(seed: int | None, count: int) -> np.ndarray:
+    """The slot draws. They depend on the seed alone, and a longer run starts as a shorter one."""
+    checked = None if seed is None else whole("seed", seed, 0, 2**64 - 1)
+    return np.random.default_rng(checked).random(count)
+
+
+@dataclass(frozen=True)
+class Users:
+    """A batch of histories, less the items that the model does not know."""
+
+    histories: Histories
+    seen: Pairs
+    since_ad: np.ndarray  # organic steps since the last ad, or infinity if there has been none
+    skipped: list[list[str]]
+
+    @classmethod
+    def of(cls, histories: Sequence[History], catalogue: Catalogue, span: int) -> "Users":
+        rows, flags, ends, since_ad = [], [], [], []
+        skipped: list[list[str]] = []
+        for history in histories:
+            if isinstance(history, Mapping):
+                raise RequestError("history must be a list, oldest first.")
+            skipped.append([])
+            since = math.inf
+            for step in listed("history", history, MAX_HISTORY):
+                name = item_id(step.item_id if isinstance(step, Ad) else step)
+                since = 0 if isinstance(step, Ad) else since + 1
+                if name in catalogue.row_of:
+                    rows.append(catalogue.row_of[name])
+                    flags.append(isinstance(step, Ad))
+                else:
+                    skipped[-1].append(name)
+            ends.append(len(rows))
+            since_ad.append(since)
+        item, end = np.array(rows, np.int64), np.array(ends)
+        first = np.append(0, end[:-1])
+        steps = Steps.of(item, np.array(flags, bool))
+        padded = steps.histories(torch.from_numpy(first), torch.from_numpy(end), span)
+        return cls(padded, Pairs(spread(first, end)[0], item), np.array(since_ad), skipped)
+
+
+def _shown(value: Any) -> str:
+    return f"{value!r:.40}"

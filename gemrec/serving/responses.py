@@ -1,0 +1,61 @@
+"""What a caller gets back, in their own item ids."""
+
+from dataclasses import dataclass
+
+from gemrec.decoding.auction import Result
+from gemrec.serving.slots import Filled
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why an ad won. Its score is `base_score + bid_boost`."""
+
+    bid: float  # as counted, after any cap
+    base_score: float  # log P(item | history, AD)
+    bid_boost: float
+    runner_up: str | None
+    runner_up_score: float | None
+    price: float
+
+
+@dataclass(frozen=True)
+class Slot:
+    is_ad: bool
+    item_id: str | None  # None only if every item is excluded
+    price: float  # 0 for an organic slot
+    ad_probability: float
+    organic: list[str]  # the best organic items, whether or not the slot is an ad
+    explanation: Explanation | None  # for an ad
+    skipped: list[str]  # items of the history that the model does not know
+
+
+def slots_of(filled: Filled, ids: list[str], skipped: list[list[str]]) -> list[Slot]:
+    prices = filled.price.tolist()
+    explanations = _explained(filled.auctions, prices, ids) if filled.auctions else {}
+    return [
+        Slot(
+            is_ad=user in explanations,
+            item_id=ids[item] if item >= 0 else None,
+            price=prices[user],
+            ad_probability=float(filled.ad_probability[user]),
+            organic=[ids[row] for row in filled.organic[user].tolist() if row >= 0],
+            explanation=explanations.get(user),
+            skipped=skipped[user],
+        )
+        for user, item in enumerate(filled.item.tolist())
+    ]
+
+
+def _explained(result: Result, prices: list[float], ids: list[str]) -> dict[int, Explanation]:
+    columns = result.users, result.bid, result.log_p, result.ranking.item, result.ranking.score
+    return {
+        user: Explanation(
+            bid=bid,
+            base_score=log_p,
+            bid_boost=scores[0] - log_p,
+            runner_up=ids[items[1]] if items[1] >= 0 else None,
+            runner_up_score=scores[1] if items[1] >= 0 else None,
+            price=prices[user],
+        )
+        for user, bid, log_p, items, scores in zip(*(c.tolist() for c in columns), strict=True)
+    }

@@ -1,0 +1,140 @@
+"""Train GEM-Rec on a market log, and save it as a bundle."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import torch
+
+from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
+from gemrec.decoding.config import Rules
+from gemrec.evaluation.accuracy import organic_ndcg
+from gemrec.evaluation.log import Log
+from gemrec.files import read_json, write_json
+from gemrec.models.backbone import Backbone, build_backbone
+from gemrec.models.catalogue import Catalogue
+from gemrec.models.config import EmbeddingConfig
+from gemrec.models.devices import best_device, device_of, rank_and_world
+from gemrec.models.sequences import Examples, Steps
+from gemrec.models.text import Projection
+from gemrec.models.training import fit
+from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.serving.bundle import Bundle
+from gemrec.settings import Settings
+from gemrec.stages.embed import read_vectors
+from gemrec.stages.tokenize import read_codes, read_quantiser
+
+_STEPS_PER_EPOCH = 170  # the batch grows with the data, within these bounds
+_BATCH_BOUNDS = (128, 4096)
+_TIMED_STEPS = 2
+_LONG_SECONDS = 1800
+
+
+def train(
+    prepared: Path,
+    embedded: Path,
+    tokenized: Path,
+    market: Path,
+    settings: Settings,
+    out: Path,
+    checkpoint: Path | None = None,
+    watch: Watcher = unwatched,
+    refit: bool = False,
+) -> None:
+    """Write `model/` and `training.json`. A refit learns from the held-out steps too."""
+    items = pq.read_table(prepared / "items.parquet", columns=[ITEM, TITLE])
+    vectors = torch.from_numpy(read_vectors(embedded))
+    quantiser, projection = read_quantiser(tokenized), Projection(vectors.shape[1]).fit(vectors)
+    catalogue = Catalogue(
+        items[ITEM].to_pylist(),
+        items[TITLE].to_pylist(),
+        read_codes(tokenized),
+        projection(vectors).numpy(),
+        np.zeros(len(items), np.int64),
+        quantiser.codebooks.shape[1],
+    )
+    log = Log.read(market / "log.parquet", catalogue)
+    is_training = log.is_in(TRAIN) | refit
+    np.add.at(catalogue.popularity, log.item[is_training & ~log.is_ad], 1)
+    bids = bid_array(market / "bids.parquet", catalogue)
+
+    torch.manual_seed(settings.seed)
+    backbone = build_backbone(settings.model, catalogue).to(best_device())
+    curve = _fit(backbone, log, is_training, bids, settings, checkpoint, _forecasting(watch))
+    if rank_and_world()[0]:
+        return
+    embedder = read_json(embedded / "embedder.json")
+    Bundle(
+        backbone,
+        EmbeddingConfig(**embedder) if embedder else None,
+        quantiser,
+        projection,
+        bids,
+        Rules(bid_scale=read_json(market / "market.json")["bid_scale"]),
+        refit,
+        {"seed": settings.seed, "model": asdict(settings.model), "train": asdict(settings.train)},
+    ).save(out / "model")
+    facts = {
+        "curve": curve,
+        "targets": int(is_training.sum()),
+        "parameters": sum(weights.numel() for weights in backbone.parameters()),
+    }
+    write_json(out / "training.json", facts)
+
+
+def bid_array(path: Path, catalogue: Catalogue) -> np.ndarray:
+    """Each item's bid in a Parquet table, or 0. Bids on other items are left out."""
+    table = pq.read_table(path)
+    bids = dict(zip(table[ITEM].to_pylist(), table[BID].to_pylist(), strict=True))
+    return np.array([bids.get(item_id, 0.0) for item_id in catalogue.ids])
+
+
+def training_examples(backbone: Backbone, log: Log, is_training: np.ndarray) -> Examples:
+    steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
+    return Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
+
+
+def _fit(
+    backbone: Backbone,
+    log: Log,
+    is_training: np.ndarray,
+    bids: np.ndarray,
+    settings: Settings,
+    checkpoint: Path | None,
+    watch: Watcher,
+) -> list[dict[str, float]]:
+    config, seed = settings.train, settings.seed
+    examples = training_examples(backbone, log, is_training)
+    sponsored = bids > 0
+    sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
+    size = config.batch_size or int(np.clip(is_training.sum() // _STEPS_PER_EPOCH, *_BATCH_BOUNDS))
+    held_out = log.cases(log.is_in(VALIDATION) & ~log.is_ad & ~is_training)
+    held_out = held_out.sample(config.validation_users, seed)
+    return fit(
+        backbone,
+        batches=lambda epoch: examples.batches(size, np.random.default_rng([seed, epoch])),
+        loss=backbone.objective(examples, sponsored, seed),
+        validate=(lambda: organic_ndcg(backbone, held_out)) if len(held_out) else None,
+        config=config,
+        seed=seed,
+        checkpoint=checkpoint,
+        watch=watch,
+    )
+
+
+def _forecasting(watch: Watcher) -> Watcher:
+    """`watch`, which is also told early on if training is going to take long."""
+    times: list[float] = []
+
+    def forecast(progress: Progress) -> None:
+        watch(progress)
+        if len(times) <= _TIMED_STEPS and not progress.notice:
+            times.append(time.monotonic())
+            left = (times[-1] - times[0]) / _TIMED_STEPS * (progress.total - progress.done)
+            if len(times) > _TIMED_STEPS and left > _LONG_SECONDS:
+                notice = f"Expect about {left / 3600:,.1f} hours on this {best_device().type}."
+                watch(Progress(progress.done, progress.total, notice=notice))
+
+    return forecast

@@ -1,0 +1,36 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from gemrec.runtime import home
+from gemrec.settings import resolve
+from tests.pipeline import run_stages
+
+pytest_plugins = ["tests.ops.servers"]
+
+home.quieten()
+_prefect_home = tempfile.TemporaryDirectory(prefix="prefect-")
+os.environ["PREFECT_HOME"] = _prefect_home.name
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("GEMREC_HOME", str(tmp_path_factory.mktemp("home")))
+    for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "GEMREC_POOL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("the public datasets are not beside this checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """The folders of a briefly trained model of the tiny demo shop."""
+    return run_stages(tmp_path_factory.mktemp("tiny"), "demo-tiny", resolve("smoke"))
