@@ -20,7 +20,7 @@ x-worker: &worker
     GEMREC_MLFLOW_UI_URL: http://127.0.0.1:5000
     MLFLOW_TRACKING_URI: http://mlflow:5000
     PREFECT_API_URL: http://prefect:4200/api
-    PREFECT_UI_URL: http://127.0.0.1:4200
+    PREFECT_UI_URL: http://127.0.0.1:4200/v2
     PREFECT_WORKER_WEBSERVER_HOST: 127.0.0.1
     PREFECT_WORKER_WEBSERVER_PORT: "8080"
   volumes:
@@ -55,6 +55,7 @@ services:
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
       PREFECT_SERVER_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://gemrec@postgres:5432/prefect
+      PREFECT_SERVER_DATABASE_TIMEOUT: "120"
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_UI_API_URL: /api
       PREFECT_UI_STATIC_DIRECTORY: /home/gemrec/prefect-ui

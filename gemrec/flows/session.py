@@ -43,7 +43,7 @@ def _pointing_at(api: str) -> Iterator[None]:
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
 
-    ui = os.environ.get("PREFECT_UI_URL", f"http://{home.LOOPBACK}:{home.PREFECT_PORT}")
+    ui = os.environ.get("PREFECT_UI_URL", f"http://{home.LOOPBACK}:{home.PREFECT_PORT}/v2")
     with temporary_settings({PREFECT_API_URL: api, PREFECT_UI_URL: ui}):
         try:
             yield

@@ -56,6 +56,7 @@ def prefect(port: int = 0, *, ui: bool = False) -> Iterator[Server]:
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+            "PREFECT_SERVER_DATABASE_TIMEOUT": "120",  # training may be hogging the machine
             "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "0",  # a log may come in thousands of files
         }
         command = ["gemrec.flows.prefect_server", str(listener.fileno()), "ui" if ui else "api"]

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -43,7 +44,13 @@ def when_released(stop: Callable[[], None]) -> None:
 def _supervise(command: Sequence[str]) -> int:
     """Tether a program that knows nothing of this, along with its own children."""
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
-    when_released(lambda: os.killpg(child.pid, signal.SIGTERM))
+
+    def stop() -> None:
+        os.killpg(child.pid, signal.SIGTERM)
+        time.sleep(_SHUTDOWN_SECONDS / 2)  # less than our own parent will wait for us
+        os.killpg(child.pid, signal.SIGKILL)
+
+    when_released(stop)
     return child.wait()
 
 

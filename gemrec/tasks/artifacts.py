@@ -40,7 +40,7 @@ def show(
         blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in rows))
     for label, url in (links or {}).items():
         blocks.append(f"[{escaped(label)}]({quote(url, safe=':/#?&=%,')})")
-    artifacts.create_markdown_artifact("\n\n".join(filter(None, blocks)), key=key)
+    artifacts.create_markdown_artifact("\n\n".join(filter(None, blocks)), key, escaped(title))
 
 
 def show_image(key: str, png: Path, description: str) -> None:

@@ -33,9 +33,10 @@ def small_shop(folder: Path) -> Path:
 
 def start(*arguments, home: Path, **environment: str) -> psutil.Popen:
     """A gemrec command in a process group of its own, as a shell would start it."""
+    own = {"GEMREC_HOME": str(home), "PREFECT_API_URL": "", "MLFLOW_TRACKING_URI": ""}
     return psutil.Popen(
         [*GEMREC, *map(str, arguments)],
-        env=os.environ | {"GEMREC_HOME": str(home)} | environment,
+        env=os.environ | own | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
