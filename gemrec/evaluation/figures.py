@@ -17,6 +17,7 @@ Rows = Sequence[Facts]
 _NDCG, _REVENUE = "total_ndcg_at_10", "revenue_per_1000"
 _REVENUE_LABEL = "Revenue per 1,000 slots"
 _PRICING = {"first_price": "First price", "critical": "Critical price"}
+_LIGHT_LOAD = 0.35  # the highest ad rate in the frontier's close-up
 _LABEL_GAP = 0.07  # of the chart's height, between points that get a label
 
 
@@ -30,12 +31,14 @@ def run_figures(sweep: Facts, quantiser: Facts, curve: Rows) -> dict[str, bytes]
     drawn |= _training(curve)
     if sweep["rollout"]:
         drawn |= {**_steering(sweep), "rollout": _rollout(sweep["rollout"])}
+    if light := _light_loads(sweep):
+        drawn["frontier_detail"] = frontier(light)
     return {name: png(axes) for name, axes in drawn.items() if axes.has_data()}
 
 
 def frontier(sweep: Facts) -> Axes:
     """Revenue against relevance as λ rises, beside the staged blender."""
-    axes = chart("Total NDCG@10", _REVENUE_LABEL, size=(6.0, 4.5))
+    axes = chart("Total NDCG@10", _REVENUE_LABEL, size=(5.2, 4.2))
     rows, pricing = sweep["rows"], sweep["rules"]["pricing"]
     _with_errors(axes, rows, BLUE, "o-", f"GEM-Rec, {_PRICING[pricing].lower()}")
     if pricing != "first_price":
@@ -55,6 +58,14 @@ def frontier(sweep: Facts) -> Axes:
             style = {"textcoords": "offset points", "fontsize": 8.5, "color": INK}
             axes.annotate(f"λ = {row['lambda']:g}", place, (7, 5), **style)
     return axes
+
+
+def _light_loads(sweep: Facts) -> Facts | None:
+    """The part of the sweep that a shop would ship, if that is a line and not the whole."""
+    point = sweep["operating_point"]
+    most = max(_LIGHT_LOAD, point["ad_rate"]) if point else _LIGHT_LOAD
+    light = {name: [r for r in sweep[name] if r["ad_rate"] <= most] for name in ("rows", "staged")}
+    return {**sweep, **light} if 1 < len(light["rows"]) < len(sweep["rows"]) else None
 
 
 def _steering(sweep: Facts) -> dict[str, Axes]:
@@ -111,7 +122,7 @@ def _codebooks(quantiser: Facts) -> Axes:
     for number, level in enumerate(quantiser["levels"], 1):
         counts = sorted(level["counts"], reverse=True)
         axes.plot(range(1, len(counts) + 1), counts, label=f"Level {number}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.set_ylim(bottom=0)
     return axes
 

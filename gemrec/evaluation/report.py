@@ -41,7 +41,7 @@ class Duel:
 
     blender: Facts
     gemrec_ndcg: float | None  # None if no λ earns as much
-    winner: Literal["blender", "gemrec", "level", "unswept"]
+    winner: Literal["blender", "gemrec", "level", "below", "above"]
 
 
 def write_report(
@@ -77,15 +77,15 @@ def duel(blender: Facts, rows: Rows) -> Duel:
     """Who keeps more NDCG? A gap inside the blender's 95% interval counts as level.
 
     Between two λs the frontier is a straight line, which splitting the traffic would reach.
-    Below its lowest revenue nothing was swept, so a blender that leads there has not won.
+    A blender that leads with less revenue than any λ's is "below", and with more it is "above".
     """
     revenue, ndcg = np.array(sorted((row[_REVENUE], row[_NDCG]) for row in rows)).T
     wanted = blender[_REVENUE]
     if wanted > revenue[-1]:
-        return Duel(blender, None, "unswept")
+        return Duel(blender, None, "above")
     ours = float(max(np.interp(wanted, revenue, ndcg), *ndcg[revenue >= wanted]))
     if ours > blender[f"{_NDCG}_high"]:
         return Duel(blender, ours, "gemrec")
-    if wanted < revenue[0]:
-        return Duel(blender, ours, "unswept")
-    return Duel(blender, ours, "blender" if ours < blender[f"{_NDCG}_low"] else "level")
+    if ours >= blender[f"{_NDCG}_low"]:
+        return Duel(blender, ours, "level")
+    return Duel(blender, ours, "below" if wanted < revenue[0] else "blender")

@@ -1,0 +1,52 @@
+"""`gemrec score`: the next slot for every user in a file."""
+
+from argparse import Namespace
+from typing import Any
+
+from gemrec.cli.arguments import absolute
+from gemrec.cli.requests import add_request, options_from
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("score", help="recommend for every user in a file")
+    parser.add_argument(
+        "--users",
+        type=absolute,
+        required=True,
+        metavar="FILE",
+        help="Parquet with user_id and history, or any file of events",
+    )
+    parser.add_argument(
+        "--out", type=absolute, required=True, metavar="FILE", help="the Parquet file to write"
+    )
+    add_request(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from gemrec.datasets.source import parts
+    from gemrec.flows.session import session
+    from gemrec.runtime.console import say
+    from gemrec.serving.reading import reading_config
+    from gemrec.serving.registry import is_uri
+    from gemrec.serving.scores import check_destination
+
+    # The flow checks these too, but only once a server has started.
+    reading_config(args.overrides)
+    check_destination(args.out)
+    for path in filter(None, (args.users, args.bids)):
+        parts(path)
+
+    model = args.model if is_uri(args.model) else str(absolute(args.model))
+    with session("gemrec.flows.score"):
+        from gemrec.flows.score import score
+
+        options = options_from(args) | {"overrides": args.overrides}
+        scored = score(args.users, args.out, model, args.bids, **options)
+
+    say(f"Scored {scored.users:,} users: {scored.ads:,} ads, which pay {scored.revenue:,.2f}.")
+    if scored.unknown_items:
+        say(f"Skipped {scored.unknown_items:,} history steps whose items the model does not know.")
+    if scored.incomplete_rows:
+        say(f"Dropped {scored.incomplete_rows:,} rows with no user, item or time.")
+    say(f"The scores are in {args.out}")

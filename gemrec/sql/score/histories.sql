@@ -1,0 +1,40 @@
+-- One row per user, in order of first appearance, with their latest distinct events, oldest first.
+with events as (
+    select
+        user_id,
+        item_id,
+        moment,
+        position,
+        is_ad,
+        min(file_order) as file_order
+    from read_events
+    where is_complete
+    group by
+        user_id,
+        item_id,
+        moment,
+        position,
+        is_ad,
+        if(moment is null and position is null, read_events.file_order, null)
+),
+
+numbered as (
+    select
+        user_id,
+        item_id,
+        is_ad,
+        file_order,
+        row_number() over (
+            partition by user_id order by position desc, moment desc, file_order desc
+        ) as age
+    from events
+)
+
+select
+    user_id,
+    list(item_id order by age desc) as history,
+    list(is_ad order by age desc) as is_ad
+from numbered
+where age <= $longest
+group by user_id
+order by min(file_order)
