@@ -24,7 +24,8 @@ FOLDERS = (
 )
 
 
-def run_stages(root, dataset, settings):
+def run_stages(root, dataset, settings, **files):
+    """`dataset` may be None where `files` name the data, as `locate` takes them."""
     run = SimpleNamespace(settings=settings, **{name: root / name for name in FOLDERS})
     for name in FOLDERS:
         (root / name).mkdir(parents=True)
@@ -33,7 +34,8 @@ def run_stages(root, dataset, settings):
         run.market / "log.parquet",
         run.trained / "model",
     )
-    prepare(locate(dataset=dataset, downloads=root / "downloads"), settings.data, run.prepared)
+    source = locate(dataset=dataset, **files, downloads=root / "downloads")
+    prepare(source, settings.data, run.prepared)
     embed(items, settings.embedding, run.embedded)
     tokenize(items, run.embedded, settings.quantiser, settings.seed, run.tokenized)
     build_market(run.prepared, run.tokenized, settings.market, settings.seed, run.market)

@@ -63,9 +63,11 @@ def read(
         ways = (_DOUBLED, _BACKSLASHED, *([_UNQUOTED] if separator == "\t" else []))
         quoting = next(filter(parses, ways), _DOUBLED)
     # Neither an empty row nor a repeat of the header, as in files joined with cat, is data.
-    cells = duckdb.SQLExpression(f"tidy(concat({', '.join(columns)}))")
-    not_data = ("".join(header), "\ufeff" + "".join(header), spool.LAST_ROW)
-    return header, rows(quoting).filter(cells.isnotin(*map(duckdb.ConstantExpression, not_data)))
+    cells = duckdb.SQLExpression(f"concat({', '.join(columns)}).replace(' ', '')")
+    names = "".join(header)
+    not_data = ("", names, "\ufeff" + names, spool.LAST_ROW)
+    squeezed = (duckdb.ConstantExpression(text.replace(" ", "")) for text in not_data)
+    return header, rows(quoting).filter(cells.isnotin(*squeezed))
 
 
 def _header(path: Path, copy: Path, config: DataConfig) -> tuple[int, str, list[str]]:

@@ -69,9 +69,11 @@ def _filter(
     complete = _count(db, "read_events where is_complete")
     if not complete:
         raise DataError(f"{path}: no row has a value in each of {', '.join(columns.values())}.")
-    for name in ("user_keys", "item_keys", "events"):
+    for name in ("user_keys", "item_keys", "keyed_events"):
         sql.build(db, f"prepare/{name}")
     db.execute("drop table raw_events")
+    sql.build(db, "prepare/events")
+    db.execute("drop table keyed_events")
     if {"position", "time"} <= columns.keys():
         _refuse_reused_positions(db, path)
     distinct = _count(db, "events")
