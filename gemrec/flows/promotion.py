@@ -8,16 +8,17 @@ from filelock import FileLock
 from gemrec.files import read_json
 from gemrec.promotion import registry
 from gemrec.promotion.gate import Verdict
+from gemrec.promotion.registry import Candidate
 from gemrec.runtime import home, store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
-from gemrec.tasks.promotion import announce, compare, fetch_champion, register
+from gemrec.tasks.promotion import announce, compare, fetch_champion, log_refit, register
 from gemrec.tasks.results import Folders
 from gemrec.tasks.step import only
 from gemrec.tasks.tracked import Run
 
 
-def challenge(made: Folders, settings: Settings, run: Run, *, refit: bool) -> None:
+def challenge(made: Folders, model_uri: str, settings: Settings, run: Run, *, refit: bool) -> None:
     """Register the candidate unless it has been judged before, and move the alias if it wins."""
     fingerprint = store.fingerprint([made.trained / pipeline.MODEL, made.swept, refit])
     with FileLock(home.lock_file("promotion")):  # the champion stays put while it is challenged
@@ -25,10 +26,12 @@ def challenge(made: Folders, settings: Settings, run: Run, *, refit: bool) -> No
             reason = f"This very model was judged before, as version {earlier.number}."
             return announce(earlier, "Nothing has changed", reason)
 
-        verdict, served = _judge(made, refit=refit), made.trained
+        candidate, verdict = Candidate(model_uri, run.id, fingerprint), _judge(made, refit=refit)
         if verdict.promoted and refit:
-            verdict, served = _refit(made, settings, verdict)
-        version = register(made, served, settings, run, verdict, fingerprint)
+            refitted, verdict = _refit(made, settings, verdict)
+            uri = log_refit(refitted, made.swept, settings)
+            candidate = Candidate(uri, run.id, fingerprint, refitted=True)
+        version = register(candidate, verdict, made, settings)
     outcome = "is the new champion" if verdict.promoted else "was not promoted"
     announce(version, f"Version {version.number} {outcome}", verdict.reason)
 
@@ -56,13 +59,13 @@ def _judge(made: Folders, *, refit: bool) -> Verdict:
         return compare(made, fetched, evaluate(fetched, made.market), name, refitted=as_served)
 
 
-def _refit(made: Folders, settings: Settings, verdict: Verdict) -> tuple[Verdict, Path]:
+def _refit(made: Folders, settings: Settings, verdict: Verdict) -> tuple[Path, Verdict]:
     folders = (made.prepared, made.embedded, made.tokenized, made.market)
     refitted = pipeline.refit(*folders, only(settings, *pipeline.TRAIN))
     audit = pipeline.audit.with_options(task_run_name="audit refit")
     if _passed(audit(refitted, made.market, only(settings, *pipeline.AUDIT))):
-        return Verdict(True, f"{verdict.reason} It was then refitted on every event."), refitted
-    return Verdict(False, f"{verdict.reason} But its refit failed the audit."), refitted
+        return refitted, Verdict(True, f"{verdict.reason} It was then refitted on every event.")
+    return refitted, Verdict(False, f"{verdict.reason} But its refit failed the audit.")
 
 
 def _passed(audited: Path) -> bool:

@@ -64,8 +64,8 @@ def run(
         made = build(source, settings, run)
         out = out or run.folder
         publish(made, settings, run, out)
-        log_results(run, out, made.trained)
+        model_uri = log_results(run, out, made.trained)
         comparison = log_sweep(run, made.swept)
         if promote:
-            challenge(made, settings, run, refit=refit)
+            challenge(made, model_uri, settings, run, refit=refit)
     return Outcome(out, run.data_docs, comparison, run.link)

@@ -23,6 +23,14 @@ _HELD_OUT = "held-out"
 
 
 @dataclass(frozen=True)
+class Candidate:
+    uri: str  # of a logged model
+    run_id: str
+    fingerprint: str
+    refitted: bool = False
+
+
+@dataclass(frozen=True)
 class Version:
     number: str
     run_id: str
@@ -72,28 +80,26 @@ def fetch_held_out(version: Version, into: Path) -> Path:
     return Path(mlflow.MlflowClient().download_artifacts(version.run_id, _HELD_OUT, str(into)))
 
 
-def register(
-    model_uri: str, run_id: str, verdict: Verdict, *, refitted: bool, fingerprint: str
-) -> Version:
+def register(candidate: Candidate, verdict: Verdict) -> Version:
     """Add a version, and move the alias to it if it was promoted."""
     client = mlflow.MlflowClient()
     with suppress(MlflowException):  # it is there already, or the next call fails too
         client.create_registered_model(MODEL)
-    tags = {"promoted": str(verdict.promoted).lower(), "refitted": str(refitted).lower()}
+    tags = {"promoted": str(verdict.promoted).lower(), "refitted": str(candidate.refitted).lower()}
     version = _version(
         client.create_model_version(
             MODEL,
-            model_uri,
-            run_id,
+            candidate.uri,
+            candidate.run_id,
             tags,
             description=verdict.reason,
-            model_id=model_uri.removeprefix("models:/"),
+            model_id=candidate.uri.removeprefix("models:/"),
         )
     )
     if verdict.promoted:
         client.set_registered_model_alias(MODEL, CHAMPION, version.number)
     # Last, so that a run that is killed before the alias has moved is judged again.
-    client.set_model_version_tag(MODEL, version.number, "fingerprint", fingerprint)
+    client.set_model_version_tag(MODEL, version.number, "fingerprint", candidate.fingerprint)
     return version
 
 

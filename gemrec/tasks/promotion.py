@@ -6,14 +6,14 @@ from tempfile import TemporaryDirectory
 
 from gemrec.promotion import gate, registry
 from gemrec.promotion.gate import Entrant, Verdict
-from gemrec.promotion.registry import Version
+from gemrec.promotion.registry import Candidate, Version
 from gemrec.runtime.console import say
+from gemrec.serving.registry import bundle_folder
 from gemrec.settings import Settings
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.pipeline import LOG, MODEL
 from gemrec.tasks.results import Folders
 from gemrec.tasks.step import plain_task
-from gemrec.tasks.tracked import Run
 
 _PREDICTIONS = "predictions.parquet"
 
@@ -21,8 +21,6 @@ _PREDICTIONS = "predictions.parquet"
 @plain_task()
 def fetch_champion(champion: Version, into: Path, *, as_served: bool = False) -> Path:
     """The champion's log, settings and model: as it was before any refit, or else as served."""
-    from gemrec.serving.registry import bundle_folder
-
     folder = registry.fetch_held_out(champion, into)
     if as_served:
         shutil.rmtree(folder / MODEL)
@@ -39,20 +37,21 @@ def compare(made: Folders, fetched: Path, evaluated: Path, name: str, *, refitte
 
 
 @plain_task()
-def register(
-    made: Folders, served: Path, settings: Settings, run: Run, verdict: Verdict, fingerprint: str
-) -> Version:
-    """Register the model in `served`, with the sweep's operating point as its defaults."""
+def log_refit(refitted: Path, swept: Path, settings: Settings) -> str:
+    """Log the refitted model, with the sweep's operating point, and return its URI."""
     from gemrec.serving.bundle import copy_bundle
     from gemrec.serving.pyfunc import log_model
 
-    registry.keep_held_out(run.id, made.trained / MODEL, made.market / LOG, settings)
     with TemporaryDirectory() as scratch:
-        bundle = Path(scratch) / MODEL
-        copy_bundle(served / MODEL, bundle, made.swept, settings.model_dump())
-        uri = log_model(bundle)
-    refitted = served != made.trained
-    return registry.register(uri, run.id, verdict, refitted=refitted, fingerprint=fingerprint)
+        copy_bundle(refitted / MODEL, Path(scratch) / MODEL, swept, settings.model_dump())
+        return log_model(Path(scratch) / MODEL)
+
+
+@plain_task()
+def register(candidate: Candidate, verdict: Verdict, made: Folders, settings: Settings) -> Version:
+    """Add a version, along with what the next candidate will be compared with."""
+    registry.keep_held_out(candidate.run_id, made.trained / MODEL, made.market / LOG, settings)
+    return registry.register(candidate, verdict)
 
 
 def announce(version: Version, headline: str, reason: str) -> None:

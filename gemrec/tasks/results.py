@@ -38,8 +38,12 @@ def publish(made: Folders, settings: Settings, run: Run, out: Path) -> None:
 
 
 @plain_task("log to MLflow")
-def log_results(run: Run, out: Path, trained: Path) -> None:
+def log_results(run: Run, out: Path, trained: Path) -> str:
+    """Log the metrics, curves, figures and model, and return the model's URI."""
+    from gemrec.serving.pyfunc import log_model
+
     tracking.log_results(run.id, out, trained)
+    return log_model(out / "model")
 
 
 @plain_task()

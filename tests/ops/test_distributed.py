@@ -40,6 +40,7 @@ def test_two_processes_get_the_gradients_of_one(tiny_run, tmp_path, pytestconfig
         torch.testing.assert_close(load_file(tmp_path / f"rank-{rank}"), alone)
 
 
+@pytest.mark.slow
 def test_two_processes_without_dropout_train_the_model_of_one(tiny_run, tmp_path):
     short, seen = ("model.dropout=0", "train.steps=20"), []
     one = trained(tiny_run, tmp_path / "one", *short)
