@@ -44,7 +44,8 @@ def tokenize(
     if used < _COLLAPSED * min(size, facts["distinct_vectors"]):
         raise GemrecError(
             f"The codebook has collapsed: the first level uses {used} of its {size} codes. Lower "
-            "quantiser.learning_rate, raise quantiser.warmup_epochs, or set quantiser.method=kmeans."
+            "quantiser.learning_rate, raise quantiser.warmup_epochs, or use quantiser.method="
+            "kmeans."
         )
     table = pa.table({ITEM: ids, **dict(zip(CODES, codes.T.astype(np.int32), strict=True))})
     pq.write_table(table, out / "semantic_ids.parquet")

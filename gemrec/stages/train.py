@@ -62,7 +62,8 @@ def train(
 
     torch.manual_seed(settings.seed)
     backbone = build_backbone(settings.model, catalogue).to(best_device())
-    curve = _fit(backbone, log, is_training, bids, settings, checkpoint, _forecasting(watch))
+    watch = _forecasting(watch)
+    curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch)
     if rank_and_world()[0]:
         return
     embedder = read_json(embedded / "embedder.json")
@@ -91,25 +92,25 @@ def bid_array(path: Path, catalogue: Catalogue) -> np.ndarray:
     return np.array([bids.get(item_id, 0.0) for item_id in catalogue.ids])
 
 
-def training_examples(backbone: Backbone, log: Log, is_training: np.ndarray) -> Examples:
-    steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
-    return Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
+def batch_size_for(targets: int) -> int:
+    return int(np.clip(targets // _STEPS_PER_EPOCH, *_BATCH_BOUNDS))
 
 
-def _fit(
+def fit_backbone(
     backbone: Backbone,
     log: Log,
     is_training: np.ndarray,
     bids: np.ndarray,
     settings: Settings,
-    checkpoint: Path | None,
-    watch: Watcher,
+    checkpoint: Path | None = None,
+    watch: Watcher = unwatched,
 ) -> list[dict[str, float]]:
     config, seed = settings.train, settings.seed
-    examples = training_examples(backbone, log, is_training)
+    steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
+    examples = Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
     sponsored = bids > 0
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
-    size = config.batch_size or int(np.clip(is_training.sum() // _STEPS_PER_EPOCH, *_BATCH_BOUNDS))
+    size = config.batch_size or batch_size_for(int(is_training.sum()))
     held_out = log.cases(log.is_in(VALIDATION) & ~log.is_ad & ~is_training)
     held_out = held_out.sample(config.validation_users, seed)
     return fit(

@@ -1,0 +1,48 @@
+"""What several benchmarks take from a finished run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from gemrec.columns import TRAIN
+from gemrec.evaluation.log import Log
+from gemrec.models.backbone import Backbone, build_backbone
+from gemrec.models.catalogue import Catalogue
+from gemrec.models.sequences import Histories
+from gemrec.models.t5 import T5
+from gemrec.progress import Watcher, unwatched
+from gemrec.settings import resolve
+from gemrec.stages.train import fit_backbone
+
+LOG = "market_log.parquet"
+
+
+def organic_log(run: Path, catalogue: Catalogue) -> Log:
+    """What the run's users would have done with no ads."""
+    log = Log.read(run / LOG, catalogue)
+    return replace(log, item=log.intent, is_ad=np.zeros_like(log.is_ad))
+
+
+def trained(
+    catalogue: Catalogue, log: Log, *overrides: str, watch: Watcher = unwatched
+) -> Backbone:
+    """A default model with no market."""
+    settings = resolve(overrides=["train.validations=1", "train.validation_users=1", *overrides])
+    torch.manual_seed(0)
+    backbone = build_backbone(settings.model, catalogue)
+    is_training = log.is_in(TRAIN) & (log.item >= 0)
+    fit_backbone(backbone, log, is_training, np.zeros(len(catalogue)), settings, watch=watch)
+    return backbone
+
+
+def paper_t5(catalogue: Catalogue) -> T5:
+    """Untrained, which changes nothing in the time that five tokens take."""
+    return T5(resolve("paper").model, catalogue).eval()
+
+
+def generate(t5: T5, histories: Histories) -> None:
+    """transformers' beam search, 10 wide, with no trie, bids or price to slow it."""
+    lengths = {"min_new_tokens": 5, "max_new_tokens": 5}
+    t5.t5.generate(**t5.inputs(histories), num_beams=10, num_return_sequences=10, **lengths)

@@ -1,0 +1,72 @@
+"""The training time that we and cornac's SASRec each take to reach an NDCG@10 on validation."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from cornac.data import SequentialDataset
+from cornac.models.sasrec import recom_sasrec
+
+from benchmarks.runs import organic_log, trained
+from gemrec.columns import TRAIN, VALIDATION
+from gemrec.evaluation.accuracy import organic_lists
+from gemrec.evaluation.log import Cases, Log
+from gemrec.evaluation.metrics import K, ndcg, rank_of
+from gemrec.serving.bundle import Bundle
+
+GOAL = 0.040
+USERS = 4000
+PEER_SECONDS = 300
+# Smaller than cornac's defaults, whose first epoch alone would take several minutes.
+PEER = {"embedding_dim": 64, "max_len": 10, "num_blocks": 1, "n_sample": 512, "learning_rate": 3e-3}
+
+
+def main(run: Path) -> None:
+    catalogue = Bundle.load(run / "model").catalogue
+    log = organic_log(run, catalogue)
+    cases = log.cases(log.is_in(VALIDATION)).sample(USERS, 0)
+    print(f"NDCG@10 on {len(cases):,} validation steps, seen items removed. The goal is {GOAL}.")
+    for epochs in (1, 2, 4, 8):
+        started = time.process_time()
+        backbone = trained(catalogue, log, f"train.epochs={epochs}")
+        seconds = time.process_time() - started
+        score = _report("gemrec", epochs, seconds, organic_lists(backbone, cases, K).removed, cases)
+        if score >= GOAL:
+            break
+    _race_sasrec(log, cases, len(catalogue))
+
+
+def _race_sasrec(log: Log, cases: Cases, items: int) -> None:
+    is_training = log.is_in(TRAIN)
+    events = list(zip(log.user[is_training].tolist(), log.item[is_training].tolist(), strict=True))
+    rows = {row: row for row in range(items)}
+    data = SequentialDataset.build(events, "SI", global_iid_map=rows, seed=0)
+    peer = recom_sasrec.SASRec(
+        n_epochs=100, model_selection="best", val_eval_every=1, seed=0, **PEER
+    )
+    epochs, started = [], time.process_time()
+
+    def after_epoch(*_: object, **__: object) -> None:
+        nonlocal started
+        epochs.append(time.process_time() - started)
+        lists = []
+        for first, end in zip(cases.first, cases.end, strict=True):
+            history = cases.steps.item[first:end].tolist()
+            scores = peer.score(0, history)[:items]
+            scores[history] = -np.inf
+            lists.append(np.argsort(-scores)[:K])
+        score = _report("SASRec", len(epochs), sum(epochs), np.array(lists), cases)
+        if score >= GOAL or sum(epochs) > PEER_SECONDS:
+            raise StopIteration
+        started = time.process_time()
+
+    with patch.object(recom_sasrec, "val_score", after_epoch), suppress(StopIteration):
+        peer.fit(data, val_set=data)
+
+
+def _report(name: str, epochs: int, seconds: float, lists: np.ndarray, cases: Cases) -> float:
+    score = ndcg(rank_of(lists, cases.item)).mean()
+    print(f"{name}, {epochs} epochs: {seconds:.0f} s, {score:.4f}", flush=True)
+    return score

@@ -1,0 +1,1 @@
+"""The GEM-Rec paper's experiments, and ours on pricing and new advertisers."""

@@ -1,0 +1,87 @@
+"""One suite for both backbones."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from gemrec import Ad
+from gemrec.decoding.auction import Auctions
+from gemrec.decoding.bids import BidTree
+from gemrec.decoding.config import Rules
+from gemrec.decoding.organic import search_organic
+from gemrec.evaluation.guarantees import CHECKS, replay
+from gemrec.models.backbone import restore_backbone, weights_of
+from gemrec.serving.requests import Users
+from tests.decoding import reference
+
+HISTORIES = [[], ["item 03"], ["item 07", Ad("item 01"), *(f"item 1{n}" for n in range(6))]]
+BIDS = np.random.default_rng(1).uniform(0.1, 1, 40) * (np.arange(40) % 3 > 0)
+
+
+@pytest.fixture(scope="module", params=["compact", "t5"])
+def backbone(request, untrained):
+    return untrained(request.param)
+
+
+def read(backbone, histories=HISTORIES):
+    return backbone.read(Users.of(histories, backbone.catalogue, backbone.config.history).histories)
+
+
+def test_exact_search_equals_brute_force(backbone, catalogue):
+    reading = read(backbone)
+    logit_of = cache(reference.logits_from(reading, catalogue.codes))
+    points = [Rules(lam_item=lam) for lam in (0, 1, 10)]
+    for result in Auctions(reading, BidTree(catalogue.trie, BIDS), points[0]).run(points, 5):
+        for user in range(len(HISTORIES)):
+            scores = reference.ad_scores(logit_of, user, catalogue.codes, BIDS, result.rules)
+            best = reference.ranked(scores)[:5]
+            assert result.ranking.item[user].tolist() == best
+            assert result.ranking.score[user] == pytest.approx([scores[i] for i in best], abs=1e-4)
+
+
+def test_organic_search_equals_brute_force(backbone, catalogue):
+    reading, items = read(backbone), np.arange(len(catalogue))
+    logit_of = reference.logits_from(reading, catalogue.codes)
+    found = search_organic(catalogue.trie, reading, 10).item
+    for user in range(len(HISTORIES)):
+        log_p = reference.log_probabilities(logit_of, user, False, catalogue.codes, items)
+        scores = np.array(list(log_p.values())) + reading.rescore(0 * items + user, items)
+        assert found[user].tolist() == np.argsort(-scores)[:10].tolist()
+
+
+def test_a_user_is_read_the_same_alone_and_in_a_batch(backbone, catalogue):
+    together = read(backbone)
+    ranking = search_organic(catalogue.trie, together, 5)
+    for user, history in enumerate(HISTORIES):
+        alone = read(backbone, [history])
+        assert alone.ad_logit[0] == pytest.approx(together.ad_logit[user], abs=1e-5)
+        scores = search_organic(catalogue.trie, alone, 5).score[0]
+        assert scores == pytest.approx(ranking.score[user], abs=1e-4)
+
+
+def test_a_past_ad_is_not_read_as_an_organic_step(backbone):
+    organic, ad = read(backbone, [["item 01"], [Ad("item 01")]]).ad_logit
+    assert abs(organic - ad) > 1e-4
+
+
+@pytest.mark.parametrize("lam", [0.5, 5.0])
+def test_the_guarantees_hold(backbone, catalogue, lam):
+    reading = read(backbone, [[a, b] for a in catalogue.ids[:10] for b in catalogue.ids[-10:]])
+    rules = Rules(lam_slot=lam, lam_item=lam, reserve=0.2)
+    failed = replay(reading, BidTree(catalogue.trie, BIDS), rules, np.random.default_rng(0))
+    assert len(failed["monotone"]) == 100
+    assert not [name for name in CHECKS if name in failed and failed[name].any()]
+
+
+def test_weights_carry_over_to_a_larger_catalogue(backbone, catalogue):
+    larger = replace(
+        catalogue,
+        ids=[*catalogue.ids, "new"],
+        codes=np.vstack([catalogue.codes, [*catalogue.codes[0, :3], 9]]),
+        features=np.vstack([catalogue.features, catalogue.features[:1]]),
+    )
+    grown = restore_backbone(backbone.config, larger, weights_of(backbone))
+    assert read(grown).ad_logit == pytest.approx(read(backbone).ad_logit, abs=1e-6)
+    assert 40 in search_organic(larger.trie, read(grown, [["new"]]), 41).item

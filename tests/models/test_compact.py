@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from gemrec import Ad
+from gemrec.models.sequences import Examples, Steps
+from gemrec.models.transformer import Dropout
+from gemrec.serving.requests import Users
+from tests.decoding import reference
+
+USERS = [[3, 7, 3, 8, 3, 1], [5], [9, 2, 2]]
+ADS = [[0, 1, 0, 0, 0, 1], [0], [1, 0, 0]]
+SPONSORED = np.isin(np.arange(40), [1, 7, 9, 20, 21, 33])
+
+
+def test_the_one_pass_loss_is_what_decoding_gives_step_by_step(untrained, catalogue):
+    """With every item among the negatives, the sampled softmax is the whole one."""
+    backbone, everything = untrained("compact"), np.arange(40)
+    steps = Steps.of(np.concatenate(USERS), np.concatenate(ADS))
+    examples = Examples.cut(steps, np.array([len(user) for user in USERS]), 6)
+    loss = backbone.objective(examples, SPONSORED, seed=0)(np.arange(3), 0)
+
+    expected = dict.fromkeys(("flag", "code", "item"), 0.0)
+    for items, flags in zip(USERS, ADS, strict=True):
+        history = []
+        for item, is_ad in zip(items, flags, strict=True):
+            reading = backbone.read(Users.of([history], catalogue, 5).histories)
+            expected["flag"] += np.logaddexp(0, reading.ad_logit[0] * (-1) ** is_ad)
+            logit_of = reference.logits_from(reading, catalogue.codes)
+            among = everything[SPONSORED] if is_ad else everything
+            log_p = reference.log_probabilities(logit_of, 0, is_ad, catalogue.codes, among)
+            twins = [i for i in among if (catalogue.codes[i] == catalogue.codes[item])[:3].all()]
+            expected["code"] -= np.logaddexp.reduce([log_p[i] for i in twins])
+            scores = reading.item_scores(0 * everything, everything)
+            expected["item"] += (np.logaddexp.reduce(scores) - scores[item]) * (not is_ad)
+            history.append(Ad(catalogue.ids[item]) if is_ad else catalogue.ids[item])
+    assert loss.count == 10
+    assert {name: term.item() for name, term in loss.terms.items()} == pytest.approx(expected, 1e-4)
+
+
+def test_examples_hold_each_step_once_and_never_span_two_users():
+    steps = Steps.of(np.arange(11), np.zeros(11))
+    examples = Examples.cut(steps, np.array([7, 0, 1, 3]), 3)
+    assert torch.stack([examples.first, examples.start, examples.end], 1).tolist() == [
+        [0, 0, 1],
+        [0, 1, 4],
+        [0, 4, 7],
+        [7, 7, 8],
+        [8, 8, 11],
+    ]
+    assert sorted(np.concatenate(examples.batches(4, np.random.default_rng(0)))) == [0, 1, 2, 3, 4]
+
+
+def test_the_gap_counts_steps_since_the_last_ad_or_the_start():
+    steps = Steps.of(np.arange(7), np.array([0, 0, 1, 0, 1, 0, 0]))
+    first = torch.tensor([0, 0, 0, 0, 0, 5, 5])
+    assert steps.gap(first, torch.arange(7)).tolist() == [0, 1, 2, 1, 2, 0, 1]
+
+
+def test_a_history_one_step_later_is_the_longer_history(catalogue):
+    before = [[], catalogue.ids[:2], [Ad("item 09"), *catalogue.ids[:3]]]
+    after = [[*before[0], "item 20"], [*before[1], Ad("item 21")], [*before[2], "item 22"]]
+    shown, is_ad = torch.tensor([20, 21, 22]), torch.tensor([False, True, False])
+    later = Users.of(before, catalogue, 3).histories.then(shown, is_ad, 3)
+    for name, expected in vars(Users.of(after, catalogue, 3).histories).items():
+        assert getattr(later, name).tolist() == expected.tolist()
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    ones = torch.ones(301, 333)
+    for dropped in (Dropout(0.4)(ones), F.dropout(ones, 0.4)):
+        assert (dropped == 0).float().mean().item() == pytest.approx(0.4, abs=0.01)
+        assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+    assert Dropout(0.4).eval()(ones) is ones

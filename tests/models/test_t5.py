@@ -1,0 +1,105 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+import gemrec
+from gemrec.decoding.ads import beam_search
+from gemrec.decoding.bids import BidTree, Offers
+from gemrec.decoding.config import Rules
+from gemrec.decoding.frontier import Frontier, Ranking
+from gemrec.decoding.organic import organic_beam
+from gemrec.evaluation.experiments.validity import free_beam, validity_without_trie
+from gemrec.models.backbone import build_backbone
+from gemrec.models.t5 import AD, ORGANIC, PAD
+from gemrec.serving.requests import Users
+from gemrec.settings import amend, resolve
+from gemrec.stages.evaluate import evaluate, held_out_cases
+from gemrec.stages.train import train
+
+HISTORIES = [[], ["item 03", gemrec.Ad("item 11")], [f"item 2{n}" for n in range(7)]]
+
+
+def generate(backbone, histories, flag, allowed, beams):
+    """transformers' own beam search. Gives codes [users, beams, 4] and their log-probabilities."""
+    found = backbone.t5.generate(
+        **backbone.inputs(histories),
+        decoder_input_ids=torch.tensor([[PAD, flag]] * len(histories.length)),
+        num_beams=beams,
+        num_return_sequences=beams,
+        max_new_tokens=4,
+        length_penalty=0.0,
+        prefix_allowed_tokens_fn=lambda _, written: allowed(written[2:].tolist()),
+        renormalize_logits=True,
+        return_dict_in_generate=True,
+        output_scores=True,
+    )
+    codes = found.sequences[:, 2:].numpy() - backbone.first_token
+    return codes.reshape(-1, beams, 4), found.sequences_scores.view(-1, beams).numpy()
+
+
+@pytest.mark.parametrize("is_ad", [False, True])
+def test_the_cached_decoder_matches_transformers_beam_search(untrained, catalogue, is_ad):
+    backbone, trie = untrained("t5"), catalogue.trie
+    bids = np.arange(40) % 2 * 0.5 if is_ad else np.ones(40)
+    spelled = backbone.tokens[bids > 0].tolist()
+    histories = Users.of(HISTORIES, catalogue, 5).histories
+    codes, scores = generate(
+        backbone,
+        histories,
+        AD if is_ad else ORGANIC,
+        lambda prefix: [t[len(prefix)] for t in spelled if t[: len(prefix)] == prefix] or [PAD],
+        beams=3,
+    )
+    reading = backbone.read(histories)
+    if is_ad:
+        root = Frontier.root(trie, reading, np.arange(3), is_ad=True)
+        leaves = beam_search(root, Offers(BidTree(trie, bids), Rules()), 0.0, 3)
+    else:
+        leaves = organic_beam(trie, reading, 3)
+    ours = Ranking.of(leaves, leaves.log_p, 3)
+    assert catalogue.codes[ours.item].tolist() == codes.tolist()
+    assert ours.score == pytest.approx(scores, abs=1e-4)
+
+
+def test_with_the_trie_off_it_can_write_an_id_that_no_item_has(untrained, catalogue):
+    backbone = untrained("t5")
+    histories = Users.of([[item] for item in catalogue.ids], catalogue, 5).histories
+    sizes, first = [4, 4, 4, catalogue.codes[:, 3].max() + 1], backbone.first_token
+    codes, _ = generate(
+        backbone, histories, ORGANIC, lambda p: list(first[len(p)] + np.arange(sizes[len(p)])), 3
+    )
+    row_of = {tuple(semantic_id): row for row, semantic_id in enumerate(catalogue.codes)}
+    expected = [row_of.get(tuple(best), -1) for best in codes[:, 0]]
+    bids = BidTree(catalogue.trie, np.zeros(40))
+    found = free_beam(backbone.read(histories), bids, sizes, Rules(beam=3), is_ad=False)
+    assert found.tolist() == expected
+    assert -1 in expected
+
+
+def test_the_paper_preset_has_the_papers_sizes(catalogue):
+    settings = resolve("paper")
+    built = build_backbone(settings.model, catalogue).t5.config
+    assert (built.num_layers, built.num_decoder_layers, built.num_heads) == (6, 6, 6)
+    assert (built.d_model, built.d_ff, built.d_kv) == (128, 1024, 64)
+    assert (built.dropout_rate, built.initializer_factor) == (0.2, 0.02)
+    assert settings.train.warmup * settings.train.steps == 10_000
+
+
+def test_a_small_t5_learns_the_demo_shop_and_serves_from_its_bundle(tiny_run, tmp_path):
+    small = {"model.backbone": "t5", "model.history": 1, "model.dropout": 0.0}
+    schedule = {"train.steps": 250, "train.batch_size": 192, "train.validations": 1}
+    folders = tiny_run.prepared, tiny_run.embedded, tiny_run.tokenized, tiny_run.market
+    train(*folders, amend(tiny_run.settings, [small, schedule]), tmp_path)
+    evaluate(tmp_path / "model", tiny_run.log, tmp_path)
+    accuracy = json.loads((tmp_path / "accuracy.json").read_text())
+    popularity = accuracy["baselines"]["popularity"]["organic_ndcg_at_10"]
+    assert accuracy["metrics"]["organic_ndcg_at_10"] > 4 * popularity
+
+    model = gemrec.load(tmp_path / "model")
+    slot = model.recommend(model.catalogue.ids[:2], model.bids, lam=100, pricing="critical")
+    assert 0 < slot.price <= model.bids[slot.item_id]
+    cases = held_out_cases(tiny_run.log, model.catalogue)
+    bids = BidTree(model.catalogue.trie, model.bundle.bids)
+    assert validity_without_trie(model.bundle.backbone, cases, bids, Rules())[0]["valid_rate"] > 0.5
