@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 
 from gemrec.errors import GemrecError
 from gemrec.runtime import home
@@ -50,6 +49,5 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"gemrec {version('gemrec')}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS:
-        if find_spec(f"gemrec.cli.{name}"):
-            import_module(f"gemrec.cli.{name}").add_parser(subparsers)
+        import_module(f"gemrec.cli.{name}").add_parser(subparsers)
     return parser

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -21,13 +20,18 @@ from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from gemrec.errors import GemrecError
+from gemrec.flows.experiments import experiments
 from gemrec.flows.gpu_step import gpu_step
+from gemrec.flows.grid import grid, grid_cell
 from gemrec.flows.retrain import retrain
+from gemrec.flows.score import score
+from gemrec.flows.slates import slates
+from gemrec.flows.sweep_champion import sweep_champion
 from gemrec.runtime import home
 from gemrec.tasks import pools
 from gemrec.tasks.pools import CPU, GPU
 
-_ON_DEMAND = ("sweep_champion", "experiments", "score", "slates")  # modules in this package
+_ON_DEMAND: tuple[Flow, ...] = (sweep_champion, grid, grid_cell, experiments, score, slates)
 _TAG = "gemrec"
 _HEARTBEAT_SECONDS = 30
 _SILENCE = timedelta(minutes=5)
@@ -54,7 +58,7 @@ def deploy(when: Schedule, parameters: Mapping[str, Any]) -> list[str]:
         _watch_for_dead_runs(client)
     return [
         _deploy(retrain, CPU, schedule=when, parameters=dict(parameters), concurrency_limit=1),
-        *(_deploy(flow, CPU) for module in _ON_DEMAND for flow in _flows_in(module)),
+        *(_deploy(flow, CPU) for flow in _ON_DEMAND),
         _deploy(gpu_step, GPU),
     ]
 
@@ -62,12 +66,6 @@ def deploy(when: Schedule, parameters: Mapping[str, Any]) -> list[str]:
 def pools_without_worker() -> list[str]:
     with get_client(sync_client=True) as client:
         return [pool for pool in (CPU, GPU) if not pools.has_worker(client, pool)]
-
-
-def _flows_in(name: str) -> list[Flow]:
-    module = import_module(f"{__package__}.{name}")
-    flows = (value for value in vars(module).values() if isinstance(value, Flow))
-    return [flow for flow in flows if flow.fn.__module__ == module.__name__]
 
 
 def _deploy(flow: Flow, pool: str, **options: Any) -> str:

@@ -57,10 +57,15 @@ def run(
     out: Path | None = None,
     promote: bool = False,
     refit: bool = False,
+    tags: dict[str, str] | None = None,
 ) -> Outcome:
     """Train and sweep one model, write its results, and perhaps challenge the champion."""
-    tags = {"data": source.name, "synthetic": str(source.synthetic).lower()}
-    with tracked_run(settings, tags | {"data.fingerprint": store.fingerprint(source.files)}) as run:
+    data = {
+        "data": source.name,
+        "data.fingerprint": store.fingerprint(source.files),
+        "synthetic": str(source.synthetic).lower(),
+    }
+    with tracked_run(settings, data | (tags or {})) as run:
         made = build(source, settings, run)
         out = out or run.folder
         publish(made, settings, run, out)

@@ -12,7 +12,7 @@ from urllib.parse import urlencode
 
 import mlflow
 from filelock import FileLock
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
 from mlflow.exceptions import MlflowException
 from mlflow.utils.time import get_current_time_millis
 
@@ -116,6 +116,12 @@ def read_sweep(table: Path) -> list[dict[str, float]]:
     with table.open(encoding="utf-8", newline="") as stream:
         rows = list(csv.DictReader(stream))
     return [{name: float(text or "nan") for name, text in row.items()} for row in rows]
+
+
+def children(run_id: str) -> list[Run]:
+    """The runs directly under this one, by name."""
+    under = f"tags.mlflow.parentRunId = '{run_id}'"
+    return mlflow.MlflowClient().search_runs([_experiment_of(run_id)], under, order_by=["run_name"])
 
 
 def run_link(run_id: str) -> str:

@@ -33,11 +33,11 @@ _MODEL_AND_LOG = {"trained": MODEL, "market": LOG}
 
 @plain_task(retry=True)
 def find_data(
-    data: Path | None,
-    dataset: str | None,
-    interactions: Path | None,
-    items: Path | None,
-    bids: Path | None,
+    data: Path | None = None,
+    dataset: str | None = None,
+    interactions: Path | None = None,
+    items: Path | None = None,
+    bids: Path | None = None,
 ) -> Source:
     """The input files, downloaded or generated if need be."""
     with watching("download") as watch:

@@ -12,6 +12,8 @@ from gemrec.tasks.artifacts import show, show_image
 from gemrec.tasks.step import plain_task
 from gemrec.tasks.tracked import Run
 
+_ACCURACY = {"organic_ndcg_at_10": "Organic NDCG@10", "organic_recall_at_10": "Organic Recall@10"}
+
 
 @dataclass(frozen=True)
 class Folders:
@@ -59,4 +61,21 @@ def log_sweep(run: Run, swept: Path) -> str:
         frontier_png(swept, png)
         tracking.log_figure(run.id, png)
         show_image("frontier", png, "Revenue against relevance, as λ rises")
+    return link
+
+
+@plain_task()
+def compare_children(run: Run) -> str:
+    """Show the accuracy of the runs under this one, and return the link that compares them."""
+    found = tracking.children(run.id)
+    link = tracking.compare_link([child.info.run_id for child in found])
+    rows = [
+        {"Run": child.info.run_name}
+        | {
+            label: f"{child.data.metrics[key]:.4f}"
+            for key, label in _ACCURACY.items()
+        }
+        for child in found
+    ]
+    show("grid", "The grid", table=rows, links={"Compare the runs in MLflow": link})
     return link

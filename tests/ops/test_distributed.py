@@ -5,7 +5,6 @@ import sys
 
 import pytest
 import torch
-from gemrec.stages.evaluate import evaluate
 from safetensors.torch import load_file
 
 from gemrec.errors import GemrecError
@@ -13,6 +12,7 @@ from gemrec.files import read_json
 from gemrec.progress import unwatched
 from gemrec.runtime.distributed import Training, launch
 from gemrec.settings import amend
+from gemrec.stages.evaluate import evaluate
 from tests.ops.gradients import gradients
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="These use gloo on the CPU")

@@ -1,11 +1,12 @@
 """The run flow, called in this process. The tests share a cache, so few of them train."""
 
+import json
 import shutil
+from urllib.parse import parse_qs
 
 import mlflow
 import pandas as pd
 import pytest
-from gemrec.serving.registry import bundle_folder
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 
@@ -13,11 +14,13 @@ import gemrec
 from gemrec.datasets.source import locate
 from gemrec.errors import DataError, GemrecError
 from gemrec.files import read_json, write_json
+from gemrec.flows.grid import grid
 from gemrec.flows.run import run
 from gemrec.flows.sweep_champion import sweep_champion
 from gemrec.promotion import registry
 from gemrec.runtime import home, store, tracking
 from gemrec.serving.bundle import Bundle
+from gemrec.serving.registry import bundle_folder
 from gemrec.settings import resolve
 from tests.ops.harness import WORSE
 
@@ -141,3 +144,15 @@ def test_the_champion_outlives_the_cache_and_is_swept_under_fresh_bids(go, tmp_p
     assert list(swept["metrics.revenue"]) == pytest.approx(list(swept["metrics.ad_rate"] * 150))
     assert not list(home.folder("cache").glob("train-*"))
     assert gemrec.load("models:/gemrec@champion").recommend(["P0002"]).organic
+
+
+def test_a_grid_ends_in_one_comparison_of_its_runs(go, shop):
+    with pytest.raises(GemrecError, match="Unknown setting 'width'"):
+        grid([str(shop)], variants=["", "width=3"], preset="smoke")
+
+    link = grid([str(shop)], variants=["", f"{WORSE}; sweep.users=50"], preset="smoke")
+
+    compared = json.loads(parse_qs(link.partition("?")[2])["runs"][0])
+    usual, worse = (mlflow.get_run(run_id).data for run_id in compared)
+    assert (worse.params["train.learning_rate"], worse.params["sweep.users"]) == ("0.0", "50")
+    assert worse.metrics["organic_ndcg_at_10"] < usual.metrics["organic_ndcg_at_10"]
