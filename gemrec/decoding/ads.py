@@ -1,6 +1,8 @@
 """Ad search. An ad scores the sum, over its codes, of log P(code) + λ · log(1 + B(prefix))."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -8,26 +10,39 @@ from gemrec.decoding.bids import Offers, Overlay
 from gemrec.decoding.frontier import Frontier, Reading
 from gemrec.decoding.ragged import kth_largest, top
 
-_SLACK = 1e-3  # a node scored in two batches differs in its last digits, and must pass both times
+_SLACK = 1e-9  # a bound and the score that meets it are summed in different orders
 _PROBE_MARGIN = 4  # beams beyond k, which make the cut-off tighter
+_FREE_BEAMS = 64  # this few in a whole batch cost no more than one
 
 
 def exact_search(root: Frontier, offers: Offers, lambdas: Sequence[float], k: int) -> Frontier:
     """At each λ: every one of the k best ads, and every rival that could set the winner's price.
 
-    A narrow beam finds some real ads. Their scores give a cut-off, and the second pass drops only
-    the prefixes whose bound is under it at every λ, so one search serves a whole sweep.
+    A beam finds some real ads, whose scores give a cut-off. Then the prefixes that it dropped are
+    taken up again, unless their bound is under the cut-off at every λ: one search serves a sweep.
     """
-    frontier = root.expand(offers)
-    cut_offs = _cut_offs(_probe(frontier, offers, lambdas, k), lambdas, k)
-    while True:
-        in_reach = np.zeros(len(frontier.node), bool)
-        for lam, cut_off in zip(lambdas, cut_offs, strict=True):
-            in_reach |= frontier.bound(lam) >= cut_off[frontier.user]
-        frontier = frontier.keep(np.flatnonzero(in_reach))
-        if not frontier.levels_left:
-            return frontier
-        frontier = frontier.expand(offers)
+    width = max(k + _PROBE_MARGIN, _FREE_BEAMS // root.users)
+    found, levels = root, []
+    while found.levels_left:
+        children = found.expand(offers)
+        in_beam = _promising(children, lambdas, width)
+        levels.append((children, in_beam))
+        found = children.keep(in_beam.nonzero()[0])
+    cut_offs = _cut_offs(found, lambdas, k)
+
+    def in_reach(frontier: Frontier) -> np.ndarray:
+        pairs = zip(lambdas, cut_offs, strict=True)
+        return reduce(or_, (frontier.bound(lam) >= cut[frontier.user] for lam, cut in pairs))
+
+    more = []
+    for children, in_beam in levels:
+        frontier = children.keep((in_reach(children) & ~in_beam).nonzero()[0])
+        while len(frontier.node) and frontier.levels_left:
+            frontier = frontier.expand(offers)
+            frontier = frontier.keep(in_reach(frontier).nonzero()[0])
+        if len(frontier.node):
+            more.append(frontier)
+    return found.joined(more) if more else found
 
 
 def beam_search(root: Frontier, offers: Offers, lam: float, width: int) -> Frontier:
@@ -53,19 +68,15 @@ def above_floor(offers: Offers, reading: Reading) -> Offers:
     return Offers(Overlay(trie, None, frontier.user, frontier.item, bids), offers.rules)
 
 
-def _probe(frontier: Frontier, offers: Offers, lambdas: Sequence[float], k: int) -> Frontier:
-    """Some good ads for each user, from at least two first codes where there are two."""
-    ordered = sorted(lambdas)
-    while True:
-        kept = np.zeros(len(frontier.node), bool)
-        for lam in {ordered[0], ordered[len(ordered) * 2 // 3], ordered[-1]}:
-            bound = frontier.bound(lam)
-            kept[top(frontier.user, bound, frontier.users, k + _PROBE_MARGIN)] = True
+def _promising(frontier: Frontier, lambdas: Sequence[float], width: int) -> np.ndarray:
+    """The best prefixes at a low, a middle and a high λ, from two first codes if there are two."""
+    ordered, kept = sorted(lambdas), np.zeros(len(frontier.node), bool)
+    for lam in {ordered[0], ordered[len(ordered) * 2 // 3], ordered[-1]}:
+        bound = frontier.bound(lam)
+        kept[top(frontier.user, bound, frontier.users, width)] = True
+    if frontier.level > 1 and not kept.all():
         kept[top(frontier.user, _off_the_lead(frontier, bound), frontier.users, 1)] = True
-        frontier = frontier.keep(np.flatnonzero(kept))
-        if not frontier.levels_left:
-            return frontier
-        frontier = frontier.expand(offers)
+    return kept
 
 
 def _cut_offs(found: Frontier, lambdas: Sequence[float], k: int) -> list[np.ndarray]:

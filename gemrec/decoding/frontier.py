@@ -1,6 +1,6 @@
 """What decoding asks of a backbone, and the one step that every search is made of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from gemrec.decoding.bids import Offers, boost
 from gemrec.decoding.ragged import kth_largest, log_softmax, padded, sizes_and_starts
 from gemrec.decoding.trie import Trie
+
+_PER_PREFIX = ("user", "node", "log_p", "boosts", "last_boost", "parent")
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,15 @@ class Frontier:
         return self.log_p + lam * (self.boosts + self.levels_left * self.last_boost)
 
     def keep(self, chosen: np.ndarray) -> "Frontier":
-        names = ("user", "node", "log_p", "boosts", "last_boost", "parent")
-        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
+        rows = {name: getattr(self, name)[chosen] for name in _PER_PREFIX}
+        return Frontier(self.trie, self.level, self.users, parents=self.parents, **rows)
+
+    def joined(self, others: list["Frontier"]) -> "Frontier":
+        """These items and the others'. All are at the last level, where no cursor is needed."""
+        parts = (self, *others)
+        rows = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_PREFIX}
+        both = Frontier(self.trie, self.level, self.users, parents=self.parents, **rows)
+        return both.keep(both.user.argsort(kind="stable"))
 
     def expand(self, offers: Offers | None = None) -> "Frontier":
         """Every child. With `offers`, the softmax covers only the children that hold an ad."""
@@ -90,21 +99,21 @@ class Frontier:
             cursor = cursor.extend(self.parent, trie.code[self.level][self.node])
         parent, node = trie.children(self.level, self.node)
         user = self.user[parent]
-        last = boosts = np.broadcast_to(0.0, len(node))
+        last = boosts = np.zeros(len(node))
         if offers:
             bids = offers.best(level, user, node)
-            live = np.flatnonzero(bids)
+            (live,) = (bids > 0).nonzero()
             parent, node, user = parent[live], node[live], user[live]
             last = boost(bids[live], offers.rules)
             boosts = self.boosts[parent] + last
 
         log_p = self.log_p[parent]
         sizes, _ = sizes_and_starts(parent, len(self.node))
-        rows = np.flatnonzero(sizes > 1)  # an only child has probability 1
+        (rows,) = (sizes > 1).nonzero()  # an only child has probability 1
         if len(rows):
-            is_choice = np.repeat(sizes > 1, sizes)
+            is_choice = (sizes > 1).repeat(sizes) if len(rows) < len(sizes) else slice(None)
             among = node[is_choice]
-            owner = np.repeat(np.arange(len(rows)), sizes[rows])
+            owner = np.arange(len(rows)).repeat(sizes[rows])
             items = trie.item[among] if level == trie.depth else None
             logits = cursor.logits(Choices(rows, owner, trie.code[level][among], items))
             log_p[is_choice] += log_softmax(logits, sizes[rows])
@@ -122,7 +131,7 @@ class Ranking:
     def of(cls, leaves: Frontier, scores: np.ndarray, k: int) -> "Ranking":
         """Ties go to the item that has precedence."""
         kth = kth_largest(leaves.user, scores, leaves.users, k)
-        near = np.flatnonzero(scores >= kth[leaves.user])
+        (near,) = (scores >= kth[leaves.user]).nonzero()
         user, item, scores = leaves.user[near], leaves.item[near], scores[near]
         order = np.lexsort((leaves.trie.precedence[item], -scores, user))
         return cls(

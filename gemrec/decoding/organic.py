@@ -35,17 +35,30 @@ def organic_beam(
     trie: Trie, reading: Reading, width: int, excluded: Pairs | None = None
 ) -> Frontier:
     frontier = Frontier.root(trie, reading, np.arange(len(reading.ad_logit)), is_ad=False)
+    spent = _spent(trie, excluded) if excluded else {}
     while frontier.levels_left:
         frontier = frontier.expand()
-        if excluded and len(spent := _spent(trie, frontier.level, excluded)):
+        log_p = frontier.log_p
+        if (barred := spent.get(frontier.level)) is not None:
             keys = trie.keys(frontier.user, frontier.node)
-            frontier = frontier.keep(spent.take(np.searchsorted(spent, keys), mode="clip") != keys)
-        frontier = frontier.keep(top(frontier.user, frontier.log_p, frontier.users, width))
+            log_p = np.where(
+                barred.take(barred.searchsorted(keys), mode="clip") == keys, -np.inf, log_p
+            )
+        best = top(frontier.user, log_p, frontier.users, width)
+        frontier = frontier.keep(best[log_p[best] > -np.inf])
     return frontier
 
 
-def _spent(trie: Trie, level: int, excluded: Pairs) -> np.ndarray:
-    """The sorted keys of the nodes under which a user has nothing left."""
-    users, items = np.divmod(np.unique(trie.keys(excluded.user, excluded.item)), len(trie))
-    keys, counts = np.unique(trie.keys(users, trie.path[items, level]), return_counts=True)
-    return keys[counts == trie.leaf_counts(level, keys % len(trie))]
+def _spent(trie: Trie, excluded: Pairs) -> dict[int, np.ndarray]:
+    """By level, the sorted keys of the nodes under which a user has nothing left."""
+    level, spent = trie.depth, {}
+    keys = np.unique(trie.keys(excluded.user, trie.path[excluded.item, level]))
+    while level and len(keys):
+        spent[level] = keys
+        users, nodes = np.divmod(keys, len(trie))
+        parents = trie.ancestors(level, nodes, level - 1)
+        level -= 1
+        keys, first_child = trie.keys(users, parents), trie.first_child[level]
+        gone = keys.searchsorted(keys, "right") - np.arange(len(keys))  # in full at a run's first
+        keys = keys[gone == first_child[parents + 1] - first_child[parents]]
+    return spent

@@ -1,4 +1,8 @@
-"""Lists of different lengths, held as one flat array beside each element's sorted `owner`."""
+"""Lists of different lengths, held as one flat array beside each element's sorted `owner`.
+
+A single request makes hundreds of these calls on small arrays, so they use array methods, which
+cost less than NumPy's functions, and take short cuts where there is one list.
+"""
 
 import numpy as np
 
@@ -6,25 +10,27 @@ import numpy as np
 def spread(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every range's members, with the index of the range that each came from."""
     sizes = ends - starts
-    owner = np.repeat(np.arange(len(sizes)), sizes)
-    return owner, np.arange(len(owner)) + np.repeat(ends - sizes.cumsum(), sizes)
+    owner = np.arange(len(sizes)).repeat(sizes)
+    return owner, np.arange(len(owner)) + (ends - sizes.cumsum()).repeat(sizes)
 
 
 def sizes_and_starts(owner: np.ndarray, owners: int) -> tuple[np.ndarray, np.ndarray]:
-    bounds = np.searchsorted(owner, np.arange(owners + 1))
+    bounds = owner.searchsorted(np.arange(owners + 1))
     return bounds[1:] - bounds[:-1], bounds[:-1]
 
 
 def places(owner: np.ndarray, owners: int) -> np.ndarray:
     """Each element's index in its own list."""
     sizes, starts = sizes_and_starts(owner, owners)
-    return np.arange(len(owner)) - np.repeat(starts, sizes)
+    return np.arange(len(owner)) - starts.repeat(sizes)
 
 
 def padded(
     owner: np.ndarray, values: np.ndarray, owners: int, fill: float, least: int = 1
 ) -> np.ndarray:
-    """The lists as the rows of a matrix with at least `least` columns."""
+    """The lists as the rows of a new matrix with at least `least` columns."""
+    if owners == 1 and len(values) >= least:
+        return values[None].copy()
     sizes, _ = sizes_and_starts(owner, owners)
     matrix = np.full((owners, sizes.max(initial=least)), fill, values.dtype)
     matrix[np.arange(matrix.shape[1]) < sizes[:, None]] = values
@@ -34,14 +40,19 @@ def padded(
 def kth_largest(owner: np.ndarray, values: np.ndarray, owners: int, k: int) -> np.ndarray:
     """Each list's k-th largest value, or -inf if it is shorter than that."""
     matrix = padded(owner, values, owners, -np.inf, k)
-    return matrix.max(1) if k == 1 else np.partition(matrix, -k)[:, -k]
+    if k == 1:
+        return matrix.max(1)
+    matrix.partition(-k)
+    return matrix[:, -k]
 
 
 def top(owner: np.ndarray, values: np.ndarray, owners: int, k: int) -> np.ndarray:
     """Indices of each list's k largest values, in order. Ties go to the earlier element."""
+    if len(values) <= k:
+        return np.arange(len(values))
     kth = kth_largest(owner, values, owners, k)[owner]
-    near = np.flatnonzero(values >= kth)
-    if sizes_and_starts(owner[near], owners)[0].max(initial=0) <= k:
+    (near,) = (values >= kth).nonzero()
+    if len(near) <= k or sizes_and_starts(owner[near], owners)[0].max() <= k:
         return near
     tied_last = near[np.lexsort((values[near] == kth[near], owner[near]))]
     return np.sort(tied_last[places(owner[near], owners) < k])
@@ -50,5 +61,5 @@ def top(owner: np.ndarray, values: np.ndarray, owners: int, k: int) -> np.ndarra
 def log_softmax(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Normalise each of the consecutive, non-empty lists that have these sizes."""
     starts = sizes.cumsum() - sizes
-    shifted = values - np.repeat(np.maximum.reduceat(values, starts), sizes)
-    return shifted - np.repeat(np.log(np.add.reduceat(np.exp(shifted), starts)), sizes)
+    shifted = values - np.maximum.reduceat(values, starts).repeat(sizes)
+    return shifted - np.log(np.add.reduceat(np.exp(shifted), starts)).repeat(sizes)

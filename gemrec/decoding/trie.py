@@ -40,9 +40,6 @@ class Trie:
     def ancestors(self, level: int, nodes: np.ndarray, above: int) -> np.ndarray:
         return self.path[self.item[self.first_leaf[level][nodes]], above]
 
-    def leaf_counts(self, level: int, nodes: np.ndarray) -> np.ndarray:
-        return self.first_leaf[level][nodes + 1] - self.first_leaf[level][nodes]
-
     def shared_depth(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """How many leading codes each pair of items has in common."""
         return (self.path[items, 1:] == self.path[others, 1:]).sum(-1)

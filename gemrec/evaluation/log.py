@@ -18,7 +18,7 @@ from gemrec.models.backbone import Backbone
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.sequences import Histories, Steps
 
-BATCH = 256  # users decoded together
+BATCH = 64  # users decoded together
 UNKNOWN = -2  # an item outside the catalogue; no list holds it, not even as padding
 HIDDEN = -3  # the intent behind a real ad
 

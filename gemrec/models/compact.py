@@ -4,15 +4,15 @@ The three quantiser codes each have a head. The collision counter means nothing 
 logits are the item scores of the items that collide. The same score rescores organic beams.
 """
 
-from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gemrec.decoding.frontier import Choices
 from gemrec.models.catalogue import LEVELS, Catalogue
+from gemrec.models.compact_reading import CompactReading, Frozen, Head
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, device_of, tensor
 from gemrec.models.sequences import Examples, Histories
@@ -22,6 +22,7 @@ from gemrec.models.transformer import Transformer, feed_forward
 _GAPS = 32  # longer times since the last ad count as this long
 _GAIN = 10.0  # Adam moves a weight by about the learning rate a step: too slow for a lone logit
 _INITIAL_SCALE = 0.05
+_CHUNK = 16_384
 
 
 class Compact(nn.Module):
@@ -65,13 +66,6 @@ class Compact(nn.Module):
     def ad_logit(self, states: Tensor, gap: Tensor) -> Tensor:
         return self.flag_head(states)[..., 0] + _GAIN * _look_up(self.gap, gap.clamp(max=_GAPS))
 
-    def code_logits(self, level: int, context: Tensor) -> Tensor:
-        """`context` is the state, plus the mode, plus the prefix's embeddings."""
-        return (context + self.heads[level](context)) @ self.code.chunk(LEVELS)[level].T
-
-    def after(self, context: Tensor, code_rows: Tensor) -> Tensor:
-        return context + _GAIN * F.embedding(code_rows, self.prefix)
-
     def queries(self, states: Tensor) -> Tensor:
         return F.normalize(self.query(states), dim=-1) / self.config.temperature
 
@@ -80,19 +74,48 @@ class Compact(nn.Module):
         known = (age >= 0) & (age < self.config.history)
         return _GAIN * known * _look_up(self.repeat, (is_ad * self.config.history + age) * known)
 
-    @torch.no_grad()
-    def read(self, histories: Histories) -> "CompactReading":
-        past = histories.to(device_of(self))
-        states = self.states(self.vectors(past.item), past.is_ad)
+    def train(self, mode: bool = True) -> "Compact":
+        vars(self).pop("frozen", None)  # the weights may be about to change, or have just changed
+        return super().train(mode)
+
+    @cached_property
+    @torch.inference_mode()
+    def frozen(self) -> Frozen:
+        rows = torch.arange(len(self.catalogue), device=device_of(self))
+        vectors = torch.cat([self.vectors(part) for part in rows.split(_CHUNK)])
+        ages = torch.arange(self.config.history, device=rows.device)
+        repeat = self.repeat_bias(torch.tensor([[0], [1]], device=rows.device), ages)
+        prefixes = (_GAIN * self.prefix).chunk(LEVELS - 1)
+        lengths = vectors.norm(dim=1).clamp(min=1e-12)
+        return Frozen(
+            self._heads(),
+            prefixes,
+            self.mode,
+            vectors,
+            array(lengths),
+            array(repeat),
+            self.config.rescoring,
+        )
+
+    @torch.inference_mode()
+    def read(self, histories: Histories) -> CompactReading:
+        frozen = self.frozen
+        past = histories.to(frozen.vectors.device)
+        states = self.states(F.embedding(past.item, frozen.vectors), past.is_ad)
         state = states[torch.arange(len(states)), past.length]
-        age = past.length[:, None] - 1 - torch.arange(past.item.shape[1], device=state.device)
+        age = histories.length.numpy()[:, None] - 1 - np.arange(past.item.shape[1])
+        bias = frozen.repeat[histories.is_ad.numpy(), age] * (age >= 0)
         ad_logit = array(self.ad_logit(state, past.gap))
-        bias = self.repeat_bias(past.is_ad, age)
-        return CompactReading(self, state, ad_logit, self.queries(state), past.item, bias)
+        seen = histories.item.numpy()
+        return CompactReading(frozen, state, ad_logit, self.queries(state), seen, bias)
 
     def objective(self, examples: Examples, sponsored: np.ndarray, seed: int) -> LossFunction:
         choices = _choices(self.catalogue, sponsored, device_of(self))
         return lambda chosen, step: self._loss(examples[chosen], choices, (seed, step))
+
+    def _heads(self) -> list[Head]:
+        levels = zip(self.heads, self.code.chunk(LEVELS), strict=True)
+        return [Head(tuple(layers.parameters()), codes) for layers, codes in levels]
 
     def _loss(
         self, examples: Examples, choices: list[tuple[Tensor, ...]], seed: tuple[int, int]
@@ -113,13 +136,14 @@ class Compact(nn.Module):
         ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + position))
         flag_loss = F.binary_cross_entropy_with_logits(ad_logit, is_ad.float(), reduction="sum")
 
+        heads = self._heads()
         context, code_losses = state + F.embedding(is_ad, self.mode), []
         for level, (prefix_of, barred, has_choice) in enumerate(choices):
             if level:
-                context = self.after(context, self.codes[item, level - 1])
+                context = context + _GAIN * F.embedding(self.codes[item, level - 1], self.prefix)
             node = prefix_of[item] + is_ad * (len(barred) // 2)
             rows = has_choice[node].nonzero()[:, 0]
-            logits = self.code_logits(level, context.index_select(0, rows))
+            logits = heads[level](context.index_select(0, rows))
             logits.detach().masked_fill_(barred.index_select(0, node[rows]), -torch.inf)
             code = self.codes[item[rows], level] % self.catalogue.codebook_size
             code_losses.append(F.cross_entropy(logits, code, reduction="sum"))
@@ -155,59 +179,6 @@ class Compact(nn.Module):
         rest = sampled.exp().sum(1).view(own.shape[:2]) * (len(column) / len(negatives))
         total = torch.logaddexp(counted.logsumexp(-1), rest.clamp(min=1e-30).log())
         return total - own.diagonal(dim1=1, dim2=2)
-
-
-@dataclass(frozen=True)
-class CompactReading:
-    model: Compact
-    state: Tensor  # [users, width]
-    ad_logit: np.ndarray
-    query: Tensor
-    seen: Tensor  # [users, steps]
-    repeat_bias: Tensor
-
-    @torch.no_grad()
-    def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
-        context = self.state[tensor(users, self.state.device)] + self.model.mode[int(is_ad)]
-        return CompactCursor(self, 0, users, context)
-
-    def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.model.config.rescoring * self.item_scores(users, items)
-
-    @torch.no_grad()
-    def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        distinct, column = np.unique(items, return_inverse=True)
-        rows, user, at = (tensor(index, self.state.device) for index in (distinct, users, column))
-        scores = self.query @ F.normalize(self.model.vectors(rows), dim=-1).T  # [users, distinct]
-        if len(rows):
-            seen_at = torch.searchsorted(rows, self.seen).clamp(max=len(rows) - 1)
-            scores.scatter_add_(1, seen_at, self.repeat_bias * (rows[seen_at] == self.seen))
-        return array(scores[user, at])
-
-
-@dataclass(frozen=True)
-class CompactCursor:
-    reading: CompactReading
-    level: int
-    user: np.ndarray
-    context: Tensor
-
-    @torch.no_grad()
-    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactCursor":
-        model, context = self.reading.model, self.context
-        if self.level + 1 < LEVELS:
-            code_rows = tensor(codes + self.level * model.catalogue.codebook_size, context.device)
-            context = model.after(context.index_select(0, tensor(rows, context.device)), code_rows)
-        return replace(self, level=self.level + 1, user=self.user[rows], context=context)
-
-    @torch.no_grad()
-    def logits(self, choices: Choices) -> np.ndarray:
-        if choices.item is not None:
-            return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
-        context = self.context.index_select(0, tensor(choices.rows, self.context.device))
-        logits = self.reading.model.code_logits(self.level, context)
-        at = choices.owner * logits.shape[1] + choices.code
-        return array(logits.flatten().index_select(0, tensor(at, logits.device)))
 
 
 def _choices(

@@ -19,7 +19,7 @@ def device_of(module: torch.nn.Module) -> torch.device:
 
 
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:
-    return torch.as_tensor(values, device=device)
+    return torch.from_numpy(values).to(device)
 
 
 def array(values: torch.Tensor) -> np.ndarray:

@@ -23,7 +23,7 @@ from gemrec.serving.requests import History, Steering, Users
 from gemrec.serving.responses import Slot, slots_of
 from gemrec.serving.slots import fill_slots
 
-_BATCH = 256
+_BATCH = 64
 
 
 def load(location: str | os.PathLike[str]) -> "Recommender":

@@ -13,10 +13,9 @@ import torch
 
 from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, Rules
 from gemrec.decoding.organic import Pairs
-from gemrec.decoding.ragged import spread
 from gemrec.errors import RequestError
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.sequences import Histories, Steps
+from gemrec.models.sequences import Histories
 
 MAX_HISTORY = 10_000
 MAX_LISTED = 1_000_000  # ids in `exclude` or `eligible`
@@ -133,28 +132,28 @@ class Users:
 
     @classmethod
     def of(cls, histories: Sequence[History], catalogue: Catalogue, span: int) -> "Users":
-        rows, flags, ends, since_ad = [], [], [], []
-        skipped: list[list[str]] = []
-        for history in histories:
-            if isinstance(history, Mapping):
+        item, is_ad = np.zeros((2, len(histories), span), np.int64)
+        length, gap = np.zeros((2, len(histories)), np.int64)
+        since_ad, seen, skipped = np.full(len(histories), np.inf), [], []
+        for user, history in enumerate(histories):
+            if isinstance(history, Mapping | set | frozenset):
                 raise RequestError("history must be a list, oldest first.")
-            skipped.append([])
-            since = math.inf
-            for step in listed("history", history, MAX_HISTORY):
-                name = item_id(step.item_id if isinstance(step, Ad) else step)
-                since = 0 if isinstance(step, Ad) else since + 1
-                if name in catalogue.row_of:
-                    rows.append(catalogue.row_of[name])
-                    flags.append(isinstance(step, Ad))
-                else:
-                    skipped[-1].append(name)
-            ends.append(len(rows))
-            since_ad.append(since)
-        item, end = np.array(rows, np.int64), np.array(ends)
-        first = np.append(0, end[:-1])
-        steps = Steps.of(item, np.array(flags, bool))
-        padded = steps.histories(torch.from_numpy(first), torch.from_numpy(end), span)
-        return cls(padded, Pairs(spread(first, end)[0], item), np.array(since_ad), skipped)
+            steps = [
+                (item_id(step.item_id), True) if isinstance(step, Ad) else (item_id(step), False)
+                for step in listed("history", history, MAX_HISTORY)
+            ]
+            known = [(catalogue.row_of[name], ad) for name, ad in steps if name in catalogue.row_of]
+            skipped.append([name for name, _ in steps if name not in catalogue.row_of])
+            seen += [(user, row) for row, _ in known]
+            if latest := known[-span:]:
+                length[user] = len(latest)
+                item[user, : len(latest)], is_ad[user, : len(latest)] = zip(*latest, strict=True)
+            gap[user] = len(known) - max((at for at, (_, ad) in enumerate(known) if ad), default=0)
+            ads = (at for at, (_, ad) in enumerate(reversed(steps)) if ad)
+            since_ad[user] = next(ads, np.inf)
+        columns = item[:, : length.max()], is_ad[:, : length.max()], length, gap
+        pairs = Pairs(*np.array(seen, np.int64).reshape(-1, 2).T)
+        return cls(Histories(*map(torch.from_numpy, columns)), pairs, since_ad, skipped)
 
 
 def _shown(value: Any) -> str:

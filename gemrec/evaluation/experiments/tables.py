@@ -37,7 +37,7 @@ TABLES = {
     "accuracy": Table(
         "Accuracy",
         "Organic lists against the user's real next item, over the whole catalogue. TIGER is the "
-        "same backbone trained with no ads. The counting baselines also learn from a log with none.",
+        "same backbone trained with no ads. The counting baselines see no ads either.",
         "Model",
         {
             "organic_recall_at_10": ("Recall@10", ".4f"),
@@ -65,7 +65,7 @@ TABLES = {
     ),
     "staged": Table(
         "Staged blender",
-        "TIGER's organic list, with an ad in every n-th slot chosen by its probability times the bid.",
+        "TIGER's organic list, with an ad in every n-th slot chosen by its probability × the bid.",
         "n",
         _TRADE,
     ),
@@ -106,7 +106,7 @@ TABLES = {
     ),
     "validity_without_trie": Table(
         "Validity with no trie",
-        "The share of slots that get a real item, with a live bid if an ad, when any code may follow.",
+        "The share of slots with a real item, and a live bid if an ad, when any code may follow.",
         "λ",
         {"valid_rate": ("Valid", ".1%")},
     ),

@@ -1,0 +1,99 @@
+"""How the compact backbone answers a search.
+
+A single request's time goes on the number of tensor operations and not on their size, so whatever
+depends on the weights alone is worked out once.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from gemrec.decoding.frontier import Choices
+from gemrec.models.devices import array, tensor
+
+_DENSE_SHARE = 0.05  # of all user-item pairs, past which scoring them all is the quicker way
+
+
+@dataclass(frozen=True)
+class Head:
+    """One level's logits: a residual `feed_forward`, then the tied code embeddings."""
+
+    weights: tuple[Tensor, ...]
+    codes: Tensor
+
+    def __call__(self, context: Tensor) -> Tensor:
+        """`context` is the state, plus the mode, plus the prefix's embeddings."""
+        gain, shift, up, up_bias, down, down_bias = self.weights
+        hidden = F.linear(torch.layer_norm(context, gain.shape, gain, shift), up, up_bias).relu_()
+        return F.linear(context + F.linear(hidden, down, down_bias), self.codes)
+
+
+@dataclass(frozen=True)
+class Frozen:
+    heads: list[Head]
+    prefixes: tuple[Tensor, ...]  # by level, what each code adds to the context
+    modes: Tensor
+    vectors: Tensor  # [items, width]
+    lengths: np.ndarray
+    repeat: np.ndarray  # [flag, age]
+    rescoring: float
+
+
+@dataclass(frozen=True)
+class CompactReading:
+    model: Frozen
+    state: Tensor  # [users, width]
+    ad_logit: np.ndarray
+    query: Tensor
+    seen: np.ndarray  # [users, steps]
+    repeat_bias: np.ndarray
+
+    @torch.inference_mode()
+    def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
+        context = _rows(self.state, users) + self.model.modes[int(is_ad)]
+        return CompactCursor(self, 0, users, context)
+
+    def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.model.rescoring * self.item_scores(users, items)
+
+    def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        vectors = self.model.vectors
+        if len(items) > _DENSE_SHARE * len(self.query) * len(vectors):
+            products = _rows((self.query @ vectors.T).flatten(), users * len(vectors) + items)
+        else:
+            products = (_rows(self.query, users) * _rows(vectors, items)).sum(1)
+        scores = array(products) / self.model.lengths[items]
+        pair, step = (self.seen[users] == items[:, None]).nonzero()
+        return scores + np.bincount(pair, self.repeat_bias[users[pair], step], len(items))
+
+
+@dataclass(frozen=True)
+class CompactCursor:
+    reading: CompactReading
+    level: int
+    user: np.ndarray
+    context: Tensor
+
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactCursor":
+        prefixes, context = self.reading.model.prefixes, self.context
+        if self.level < len(prefixes):
+            context = _rows(context, rows).add_(_rows(prefixes[self.level], codes))
+        return CompactCursor(self.reading, self.level + 1, self.user[rows], context)
+
+    @torch.inference_mode()
+    def logits(self, choices: Choices) -> np.ndarray:
+        if choices.item is not None:
+            return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
+        is_all = len(choices.rows) == len(self.context)
+        context = self.context if is_all else _rows(self.context, choices.rows)
+        logits = self.reading.model.heads[self.level](context)
+        return array(
+            logits.take(tensor(choices.owner * logits.shape[1] + choices.code, logits.device))
+        )
+
+
+def _rows(table: Tensor, rows: np.ndarray) -> Tensor:
+    return table.index_select(0, tensor(rows, table.device))
