@@ -1,16 +1,9 @@
 """Time and peak memory of reading, the k-core, the market and the checks on generated logs."""
 
-import argparse
-import multiprocessing
-import resource
-import sys
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.measuring import Cost, alone
 from gemrec import sql
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.prepare import prepare
@@ -43,17 +36,7 @@ _SEMANTIC_IDS = """
 """
 
 
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    gigabytes: float
-
-
-def main(argv: Sequence[str] = ()) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=20_000_000, help="the size of the large log")
-    events = parser.parse_args(argv).events
+def main(events: int = 20_000_000) -> None:
     print("| Events | Kept | Step | Seconds | CPU seconds | Peak GB |\n" + "| --- " * 6 + "|")
     small = _measure(events // 10)
     others = {
@@ -72,8 +55,8 @@ def _measure(events: int, long: int = 0) -> Cost:
     """Print each step's cost, and return that of preparing and simulating together."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        _alone(_generate, folder, events, long)
-        costs = {step.__name__[1:]: _alone(step, folder) for step in (_prepare, _market, _checks)}
+        alone(_generate, folder, events, long)
+        costs = {step.__name__[1:]: alone(step, folder) for step in (_prepare, _market, _checks)}
         kept = read_json(folder / "account.json")["interactions"]
     for step, cost in costs.items():
         print(
@@ -87,20 +70,6 @@ def _measure(events: int, long: int = 0) -> Cost:
         first.cpu_seconds + second.cpu_seconds,
         max(first.gigabytes, second.gigabytes),
     )
-
-
-def _alone(step: Callable[..., None], *arguments: object) -> Cost:
-    """Run a step in a fresh process, so that the peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_timed, step, *arguments).result()
-
-
-def _timed(step: Callable[..., None], *arguments: object) -> Cost:
-    wall, cpu = time.perf_counter(), time.process_time()
-    step(*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / 1e9 if sys.platform == "darwin" else peak * 1024 / 1e9
-    return Cost(time.perf_counter() - wall, time.process_time() - cpu, gigabytes)
 
 
 def _write(query: str, path: Path, **parameters: object) -> None:
@@ -131,7 +100,3 @@ def _checks(folder: Path) -> None:
 
     check("events", folder / "interactions.parquet")
     check("market_log", folder / "log.parquet")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

@@ -108,8 +108,8 @@ def _amounts(path: Path, rows: list[tuple[str, str | None]], config: DataConfig)
         marks = {mark for mark in marks if amount and _NUMBERS[mark].fullmatch(amount["number"])}
         if not (amount and marks and math.isfinite(_value(amount["number"], min(marks)))):
             raise DataError(
-                f"{path}: the bid for item {item_id!r} is {(cell or '')[:40]!r}. It must be a "
-                "number, 0 or more, with the same decimal mark as the other bids."
+                f"{path}: the bid for item {item_id or ''!r} is {(cell or '')[:40]!r}. It must be "
+                "a number, 0 or more, with the same decimal mark as the other bids."
             )
         numbers.append(amount["number"])
         units |= {amount["before"], amount["after"]} - {None}

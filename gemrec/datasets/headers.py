@@ -46,10 +46,10 @@ def candidates(header: Sequence[str], field: str, columns: ColumnsConfig) -> lis
         return []
     if field == "catalogue_item":
         # The items and the bids may each have their own name. Among events, `id` is the event's.
-        names = [chosen, columns.item, *_USUAL["item"].split(), "id"]
+        names = [*filter(None, (chosen, columns.item)), *_USUAL["item"].split(), "id"]
     else:
         names = [chosen] if chosen else _USUAL[field].split()
-    return next(filter(None, (matching(header, name) for name in names if name)), [])
+    return next(filter(None, (matching(header, name) for name in names)), [])
 
 
 def find(

@@ -68,7 +68,8 @@ def _filter(
     read = _count(db, "raw_events")
     complete = _count(db, "read_events where is_complete")
     if not complete:
-        raise DataError(f"{path}: no row has a value in each of {', '.join(columns.values())}.")
+        needed = (columns["user"], columns["item"], columns.get("position", columns.get("time")))
+        raise DataError(f"{path}: no row has a value in each of {', '.join(filter(None, needed))}.")
     for name in ("user_keys", "item_keys", "keyed_events"):
         sql.build(db, f"prepare/{name}")
     db.execute("drop table raw_events")

@@ -27,10 +27,10 @@ _NOT_DATA = re.compile(r"[._~]|readme|licen[sc]e|synthetic\.txt")
 _ROLES = (
     ("items", r"^meta|\.item(\.gz)?$"),
     ("bids", r"(?<![a-z])bids?(?![a-z])"),
-    ("events", r"interaction|event|rating|views?(?![a-z])|click|purchase|transaction|orders"),
+    ("events", r"interaction|event|rating|view|click|purchase|transaction|orders"),
     ("events", r"\.inter|^u\.data"),
-    ("items", r"^(item|product|article|movies(?!_and)|(steam_)?games)|[ _-]items|catalog"),
-    ("items", r"[ _-]products|^embedding"),
+    ("items", r"^(item|product|article|movies|(steam_)?games|embedding)"),
+    ("items", r"[ _-](items|products)|catalog"),
     ("users", r"^(users?|customers?)\."),
 )
 
@@ -118,8 +118,13 @@ def _in_folder(folder: Path) -> Source:
     if not folder.is_dir():
         raise DataError(f"{folder} is a file. Give it as --interactions, or its folder as --data.")
     roles: dict[str, tuple[Path, ...]] = defaultdict(tuple)
-    for path in parts(folder):
-        roles[_role(path.relative_to(folder).parts[0])] += (path,)
+    tables = parts(folder)
+    # Amazon's later reviews are named only by their category, as in `Baby_Products.jsonl`.
+    categories = {_category(path) for path in tables}
+    for path in tables:
+        name = path.relative_to(folder).parts[0]
+        is_reviews = re.sub(r"(_5)?\..*", "", name) in categories
+        roles["events" if is_reviews else _role(name)] += (path,)
     events = roles["events"] or roles[""]
     if not events:
         raise DataError(f"{folder}: no file of events. Name it with --interactions.")
@@ -130,10 +135,15 @@ def _in_folder(folder: Path) -> Source:
 
 def _of_another_category(path: Path, events: tuple[Path, ...]) -> bool:
     """Amazon's `meta_X` describes `reviews_X`, and no other category's reviews."""
-    meta = re.match(r"meta_([^.]+)\.json", path.name)
-    return bool(meta) and all(
-        part.name.startswith("reviews_") and meta and meta[1] not in part.name for part in events
+    category = _category(path)
+    return bool(category) and all(
+        part.name.startswith("reviews_") and category not in part.name for part in events
     )
+
+
+def _category(path: Path) -> str:
+    meta = re.match(r"meta_([^.]+)\.json", path.name)
+    return meta[1] if meta else ""
 
 
 def _named(name: str, downloads: Path, watch: Watcher) -> Source:

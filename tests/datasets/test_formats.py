@@ -105,6 +105,13 @@ def test_steam_reviews_go_by_username_since_few_have_a_user_id(read):
     assert result.items["10"]["text"] == "Go 😀. Price: Free"
 
 
+@pytest.mark.parametrize("category", ["Baby_Products", "Movies_and_TV", "Books"])
+def test_amazon_reviews_are_known_by_their_metadata(read, category):
+    meta = '{"asin": "b", "title": "Bib"}'
+    result = read({f"{category}_5.json": lines(RECORDS), f"meta_{category}.json": meta})
+    assert (result.histories, result.items["b"]["title"]) == (HISTORIES, "Bib")
+
+
 def test_files_that_were_passed_over_are_named(read):
     files = {"orders.csv": table(), "users.csv": "user_id\n7\n", "orders-2.xlsx": b"PK"}
     assert read(files).account["unused_files"] == ["orders-2.xlsx", "users.csv"]

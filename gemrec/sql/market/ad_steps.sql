@@ -19,7 +19,7 @@ with recursive walk as (
             c.position,
             w.last_ad
         ) as latest_ad,
-        latest_ad > w.last_ad as is_ad  -- noqa: RF02
+        latest_ad > w.last_ad as is_ad
     from walk as w
     inner join chances as c on w.first_row = c.first_row and w.turn + 1 = c.turn
 )

@@ -14,4 +14,4 @@ group by
     moment,
     position,
     is_ad,
-    if(moment is null and position is null, keyed_events.file_order, null)
+    if(moment is null and position is null, file_order, null)

@@ -4,7 +4,7 @@ with named as (
         u.user_id,
         i.item_id,
         s.position,
-        floor(s.moment)::bigint as timestamp,  -- noqa: RF04
+        floor(s.moment)::bigint as timestamp,
         s.split,
         s.is_ad,
         s.user_key

@@ -1,6 +1,6 @@
 -- One row: what becomes of the rows of an items file, and an item that is past a limit.
 select
-    count(*) as read,  -- noqa: RF04
+    count(*) as read,
     count(*) filter (where r.item_id is null) as incomplete,
     count(r.item_id) filter (where c.item_id is null and not $keep_all) as without_events,
     min(r.item_id) filter (
