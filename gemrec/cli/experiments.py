@@ -33,11 +33,12 @@ def density(text: str) -> float | None:
 
 
 def run(args: Namespace) -> None:
+    from gemrec.cli.forecast import warn_if_slow
     from gemrec.evaluation.experiments.tables import TABLES, cells
     from gemrec.flows.session import session
     from gemrec.runtime.console import say, show_table
 
-    settings_from(args)  # a bad setting need not wait for a server
+    warn_if_slow(settings_from(args))
     names = "preset", "config", "overrides", "seeds", "main_density", "high_density", "out"
     with session("gemrec.flows.experiments", "gemrec.expectations.runner"):
         from gemrec.flows.experiments import experiments

@@ -19,6 +19,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gemrec.cli.forecast import warn_if_slow
     from gemrec.flows.session import session
     from gemrec.runtime.console import say, show_table, sweep_rows
     from gemrec.runtime.outputs import RUN_RESULTS, check_out
@@ -28,6 +29,7 @@ def run(args: Namespace) -> None:
     settings = settings_from(args)
     if args.out:
         check_out(args.out, RUN_RESULTS)
+    warn_if_slow(settings)
     source = source_from(args)
     say(f"gemrec run on {source.name}{' (synthetic data)' if source.synthetic else ''}", "bold")
 

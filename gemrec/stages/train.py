@@ -1,6 +1,5 @@
 """Train GEM-Rec on a market log, and save it as a bundle."""
 
-import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from gemrec.models.devices import best_device, device_of, rank_and_world
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.text import Projection
 from gemrec.models.training import fit
-from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.progress import Watcher, unwatched
 from gemrec.serving.bundle import Bundle
 from gemrec.settings import Settings
 from gemrec.stages.embed import read_vectors
@@ -28,8 +27,6 @@ from gemrec.stages.tokenize import read_codes, read_quantiser
 
 _STEPS_PER_EPOCH = 170  # the batch grows with the data, within these bounds
 _BATCH_BOUNDS = (128, 4096)
-_TIMED_STEPS = 2
-_LONG_SECONDS = 1800
 
 
 def train(
@@ -62,7 +59,6 @@ def train(
 
     torch.manual_seed(settings.seed)
     backbone = build_backbone(settings.model, catalogue).to(best_device())
-    watch = _forecasting(watch)
     curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch)
     if rank_and_world()[0]:
         return
@@ -123,19 +119,3 @@ def fit_backbone(
         checkpoint=checkpoint,
         watch=watch,
     )
-
-
-def _forecasting(watch: Watcher) -> Watcher:
-    """`watch`, which is also told early on if training is going to take long."""
-    times: list[float] = []
-
-    def forecast(progress: Progress) -> None:
-        watch(progress)
-        if len(times) <= _TIMED_STEPS and not progress.notice:
-            times.append(time.monotonic())
-            left = (times[-1] - times[0]) / _TIMED_STEPS * (progress.total - progress.done)
-            if len(times) > _TIMED_STEPS and left > _LONG_SECONDS:
-                notice = f"Expect about {left / 3600:,.1f} hours on this {best_device().type}."
-                watch(Progress(progress.done, progress.total, notice=notice))
-
-    return forecast

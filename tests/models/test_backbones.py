@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
 from gemrec import Ad
 from gemrec.decoding.auction import Auctions
@@ -13,6 +14,7 @@ from gemrec.decoding.config import Rules
 from gemrec.decoding.organic import search_organic
 from gemrec.evaluation.guarantees import CHECKS, replay
 from gemrec.models.backbone import restore_backbone, weights_of
+from gemrec.models.sequences import Examples, Steps
 from gemrec.serving.requests import Users
 from tests.decoding import reference
 
@@ -59,6 +61,25 @@ def test_a_user_is_read_the_same_alone_and_in_a_batch(backbone, catalogue):
         assert alone.ad_logit[0] == pytest.approx(together.ad_logit[user], abs=1e-5)
         scores = search_organic(catalogue.trie, alone, 5).score[0]
         assert scores == pytest.approx(ranking.score[user], abs=1e-4)
+
+
+@pytest.mark.parametrize("search", ["exact", "beam"])
+def test_with_no_bids_there_is_no_auction(backbone, catalogue, search):
+    rules = Rules(search=search, relevance_floor=1)
+    auctions = Auctions(read(backbone), BidTree(catalogue.trie, 0 * BIDS), rules)
+    assert not auctions.ad_probability(rules).any()
+    assert next(auctions.run([rules], 3)).expected_critical_price().size == 0
+
+
+def test_the_loss_holds_in_the_half_precision_of_a_gpu(backbone):
+    steps = Steps.of(np.arange(40) % 9, np.arange(40) % 4 == 0)
+    examples = Examples.cut(steps, np.array([30, 10]), backbone.targets_per_example)
+    loss = backbone.objective(examples, np.ones(40, bool), 0)
+    with torch.autocast("cpu", torch.bfloat16):
+        half = sum(loss(np.arange(6), 0).terms.values())
+    half.backward()
+    assert half.item() == pytest.approx(sum(loss(np.arange(6), 0).terms.values()).item(), 0.02)
+    assert all(weights.grad.isfinite().all() for weights in backbone.parameters())
 
 
 def test_a_past_ad_is_not_read_as_an_organic_step(backbone):

@@ -1,10 +1,12 @@
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
 
 import gemrec
+from gemrec.cli.forecast import warn_if_slow
 from gemrec.decoding.ads import beam_search
 from gemrec.decoding.bids import BidTree, Offers
 from gemrec.decoding.config import Rules
@@ -85,6 +87,14 @@ def test_the_paper_preset_has_the_papers_sizes(catalogue):
     assert (built.d_model, built.d_ff, built.d_kv) == (128, 1024, 64)
     assert (built.dropout_rate, built.initializer_factor) == (0.2, 0.02)
     assert settings.train.warmup * settings.train.steps == 10_000
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the warning is for CPUs")
+def test_the_paper_preset_says_how_long_a_cpu_will_take(capsys):
+    warn_if_slow(resolve())
+    assert not capsys.readouterr().out
+    warn_if_slow(resolve("paper", overrides=["model.layers=1"]))
+    assert re.search(r"take about \d+ (days|h)", capsys.readouterr().out)
 
 
 def test_a_small_t5_learns_the_demo_shop_and_serves_from_its_bundle(tiny_run, tmp_path):
