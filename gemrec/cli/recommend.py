@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
-import csv
 import json
-from argparse import ArgumentTypeError, Namespace
-from collections.abc import Callable, Container
+from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from gemrec.cli.items import add_history, history_from, id_list, item_line, printable
 from gemrec.cli.requests import add_request, options_from
 from gemrec.errors import RequestError
 
 if TYPE_CHECKING:
     from gemrec.models.catalogue import Catalogue
-    from gemrec.serving.requests import History
     from gemrec.serving.responses import Explanation, Slot
-
-_AD_MARK = "ad:"
-_TITLE_WIDTH = 80
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("recommend", help="fill one user's next slot, or a feed")
     add = parser.add_argument
-    add(
-        "--history",
-        type=_ids,
-        default=[],
-        metavar="A,B,C",
-        help=f"item ids, oldest first; {_AD_MARK}ID marks a past ad",
-    )
+    add_history(parser)
     add_request(parser)
-    add("--eligible", type=_ids, metavar="A,B", help="only these items can be ads")
-    add("--exclude", type=_ids, default=[], metavar="A,B", help="never show these items")
+    add("--eligible", type=id_list, metavar="A,B", help="only these items can be ads")
+    add("--exclude", type=id_list, default=[], metavar="A,B", help="never show these items")
     add("--feed", type=int, metavar="N", help="fill N slots, with no repeats")
     add("--min-ad-gap", type=int, default=0, metavar="N", help="organic slots between a feed's ads")
     add("--json", action="store_true", help="print the answer as the HTTP service gives it")
@@ -52,7 +43,7 @@ def run(args: Namespace) -> None:
     from gemrec.serving.recommender import load  # seconds to import: a bad file need not wait
 
     model = load(args.model)
-    history = _history(args.history, model.catalogue.row_of)
+    history = history_from(args, model.catalogue.row_of)
     options = options_from(args) | {"exclude": args.exclude, "eligible": args.eligible}
     if args.feed is None:
         slots = [model.recommend(history, bids, **options)]
@@ -65,38 +56,14 @@ def run(args: Namespace) -> None:
         _show(slots, model.catalogue, with_organic=args.feed is None, has_bids=bool(args.bids))
 
 
-def _ids(text: str) -> list[str]:
-    """One row of CSV, so an id with a comma goes in double quotes."""
-    try:
-        return [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True)) if cell]
-    except csv.Error as error:
-        raise ArgumentTypeError("separate the ids with commas, on one line") from error
-
-
-def _history(entries: list[str], known: Container[str]) -> History:
-    """An id that itself starts with the mark is taken as that item."""
-    from gemrec.serving.requests import Ad
-
-    return [
-        Ad(entry.removeprefix(_AD_MARK))
-        if entry.startswith(_AD_MARK) and entry not in known
-        else entry
-        for entry in entries
-    ]
-
-
 def _show(slots: list[Slot], catalogue: Catalogue, *, with_organic: bool, has_bids: bool) -> None:
     from gemrec.runtime.console import say
 
-    def named(item: str) -> str:
-        title = catalogue.titles[catalogue.row_of[item]]
-        title = title[: _TITLE_WIDTH - 1] + "…" if len(title) > _TITLE_WIDTH else title
-        return _printable(item if title == item else f"{item}  {title}")
-
+    named = partial(item_line, catalogue)
     if not slots or slots[0].item_id is None:
         return say("Every item is excluded, so there is nothing to show.")
     if skipped := slots[0].skipped:
-        say(_printable(f"Skipped, as unknown to the model: {', '.join(skipped)}"), "yellow")
+        say(printable(f"Skipped, as unknown to the model: {', '.join(skipped)}"), "yellow")
     if not has_bids:
         say("No --bids were given, so there are no ads.", "dim")
     say(f"Slot  {'Kind':<7}  P(ad)  Item", "bold")
@@ -123,8 +90,3 @@ def _reasons(why: Explanation, named: Callable[[str], str]) -> list[str]:
         if why.runner_up
         else "No other ad was eligible.",
     ]
-
-
-def _printable(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
-    return "".join(sign if sign.isprintable() else " " for sign in text)

@@ -25,7 +25,11 @@ def add_request(parser: ArgumentParser) -> None:
     add("-k", "--k", type=int, default=10, metavar="N", help="organic items to list (10)")
     add("--keep-seen", dest="exclude_seen", action="store_false", help="allow the history's items")
     add("--seed", type=int, metavar="N", help="fixes the draws that make a slot an ad")
-    add(
+    add_reading(parser)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    parser.add_argument(
         "--set",
         action="append",
         default=[],

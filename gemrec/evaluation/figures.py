@@ -38,7 +38,7 @@ def run_figures(sweep: Facts, quantiser: Facts, curve: Rows) -> dict[str, bytes]
 
 def frontier(sweep: Facts) -> Axes:
     """Revenue against relevance as λ rises, beside the staged blender."""
-    axes = chart("Total NDCG@10", _REVENUE_LABEL, size=(5.2, 4.2))
+    axes = chart("Total NDCG@10", _REVENUE_LABEL, size=(4.9, 4.0))
     rows, pricing = sweep["rows"], sweep["rules"]["pricing"]
     _with_errors(axes, rows, BLUE, "o-", f"GEM-Rec, {_PRICING[pricing].lower()}")
     if pricing != "first_price":
@@ -50,6 +50,7 @@ def frontier(sweep: Facts) -> Axes:
         _with_errors(axes, [point], ORANGE, "*", "Operating point", markersize=14, zorder=4)
 
     axes.margins(x=0.1, y=0.08)
+    axes.locator_params(axis="x", nbins=6)
     low, high = axes.get_ylim()
     labelled = -np.inf
     for row in rows:

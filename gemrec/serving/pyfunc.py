@@ -1,9 +1,10 @@
 """The model as MLflow logs and serves it: a list of requests in, an answer for each out."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import mlflow
 from mlflow.pyfunc import PythonModel, PythonModelContext
@@ -13,53 +14,66 @@ from gemrec.errors import RequestError
 from gemrec.serving.messages import Answer, Request, refusal
 from gemrec.serving.recommender import load
 
-MAX_SLOTS_PER_CALL = 1000
+R = TypeVar("R")
 
-_BUNDLE = "bundle"
+MAX_REQUESTS = 256  # in one call
+MAX_FEED_SLOTS = 1000
+BUNDLE = "bundle"
 _SCRIPT = Path(__file__).with_name("pyfunc_script.py")
 # What serving imports. Listing them spares MLflow from loading the model to find out.
 _REQUIREMENTS = ("gemrec", "mlflow", "numpy", "pyarrow", "safetensors", "torch", "transformers")
 
 
-def log_model(bundle: Path) -> str:
+def log_model(bundle: Path, name: str = "gemrec", script: Path = _SCRIPT) -> str:
     """Log a bundle as a pyfunc model in the active run, and return the model's URI."""
     logged = mlflow.pyfunc.log_model(
-        name="gemrec",
-        python_model=str(_SCRIPT),
-        artifacts={_BUNDLE: str(bundle)},
-        pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
+        name=name,
+        python_model=str(script),
+        artifacts={BUNDLE: str(bundle)},
+        pip_requirements=[f"{lib}=={version(lib).partition('+')[0]}" for lib in _REQUIREMENTS],
     )
     # MLflow drops undeclared params with only a warning. These are declared to be refused.
     fields = logged.signature.inputs.inputs[0].type.properties
     kinds = {field.name: field.dtype for field in fields if isinstance(field.dtype, DataType)}
-    kinds["lambda"] = kinds["lam"]
+    kinds["lambda"] = DataType.double
     logged.signature.params = ParamSchema([ParamSpec(*kind, None) for kind in kinds.items()])
     mlflow.models.set_signature(logged.model_uri, logged.signature)
     return logged.model_uri
+
+
+def answer_each(
+    requests: Sequence[R], params: dict[str, Any] | None, answer: Callable[[R], Any]
+) -> list[Any]:
+    """An answer for every request, or a 400 that names the first bad one."""
+    if given := [name for name, value in (params or {}).items() if value is not None]:
+        raise refusal(f"Put options inside each request, and not in params: {given[0]}.")
+    if len(requests) > MAX_REQUESTS:
+        raise refusal(f"The call is past the limit of {MAX_REQUESTS} requests.")
+    answers = []
+    for index, request in enumerate(requests):
+        try:
+            answers.append(answer(request))
+        except RequestError as error:
+            raise refusal(f"inputs[{index}]: {error}") from None
+    return answers
 
 
 class GemRecModel(PythonModel):
     """MLflow takes the signature from the type hints of `predict`, and checks input by them."""
 
     def load_context(self, context: PythonModelContext) -> None:
-        self._model = load(context.artifacts[_BUNDLE])
+        self._model = load(context.artifacts[BUNDLE])
 
     def predict(
         self, model_input: list[Request], params: dict[str, Any] | None = None
     ) -> list[Answer]:
-        if given := [name for name, value in (params or {}).items() if value is not None]:
-            raise refusal(f"Put options inside each request, and not in params: {given[0]}.")
-        if sum(max(request.n or 1, 1) for request in model_input) > MAX_SLOTS_PER_CALL:
-            raise refusal(f"The call is past the limit of {MAX_SLOTS_PER_CALL:,} slots.")
-        return [self._answer(index, request) for index, request in enumerate(model_input)]
+        if sum(max(request.n or 0, 0) for request in model_input) > MAX_FEED_SLOTS:
+            raise refusal(f"The call's feeds are past the limit of {MAX_FEED_SLOTS:,} slots.")
+        return answer_each(model_input, params, self._answer)
 
-    def _answer(self, index: int, request: Request) -> Any:
-        options = request.model_dump(exclude={"history"}, exclude_none=True)
-        try:
-            if request.n is None:
-                slots = [self._model.recommend(request.steps, **options)]
-            else:
-                slots = self._model.feed(request.steps, **options)
-        except RequestError as error:
-            raise refusal(f"inputs[{index}]: {error}") from None
+    def _answer(self, request: Request) -> dict[str, Any]:
+        if request.n is None:
+            slots = [self._model.recommend(request.steps, **request.options)]
+        else:
+            slots = self._model.feed(request.steps, **request.options)
         return {"slots": [asdict(slot) for slot in slots]}

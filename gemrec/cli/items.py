@@ -1,0 +1,57 @@
+"""Items as a person types them on the command line, and as they are printed back."""
+
+from __future__ import annotations
+
+import csv
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Container
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gemrec.models.catalogue import Catalogue
+    from gemrec.serving.requests import History
+
+_AD_MARK = "ad:"
+_TITLE_WIDTH = 80
+
+
+def id_list(text: str) -> list[str]:
+    """An argument type: one row of CSV, so an id with a comma goes in double quotes."""
+    try:
+        return [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True)) if cell]
+    except csv.Error as error:
+        raise ArgumentTypeError("separate the ids with commas, on one line") from error
+
+
+def add_history(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--history",
+        type=id_list,
+        default=[],
+        metavar="A,B,C",
+        help=f"item ids, oldest first; {_AD_MARK}ID marks a past ad",
+    )
+
+
+def history_from(args: Namespace, known: Container[str]) -> History:
+    """A known id that itself starts with the mark is taken as that item."""
+    from gemrec.serving.requests import Ad
+
+    return [
+        Ad(entry.removeprefix(_AD_MARK))
+        if entry.startswith(_AD_MARK) and entry not in known
+        else entry
+        for entry in args.history
+    ]
+
+
+def item_line(catalogue: Catalogue, item: str) -> str:
+    """The id, and the start of the title."""
+    title = catalogue.titles[catalogue.row_of[item]]
+    short = title[: _TITLE_WIDTH - 1] + "…" if len(title) > _TITLE_WIDTH else title
+    return printable(item if title == item else f"{item}  {short}")
+
+
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return "".join(sign if sign.isprintable() else " " for sign in text)
