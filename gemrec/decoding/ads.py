@@ -70,11 +70,13 @@ def above_floor(offers: Offers, reading: Reading) -> Offers:
 
 def _promising(frontier: Frontier, lambdas: Sequence[float], width: int) -> np.ndarray:
     """The best prefixes at a low, a middle and a high λ, from two first codes if there are two."""
+    if len(frontier.node) <= width:
+        return np.ones(len(frontier.node), bool)
     ordered, kept = sorted(lambdas), np.zeros(len(frontier.node), bool)
     for lam in {ordered[0], ordered[len(ordered) * 2 // 3], ordered[-1]}:
         bound = frontier.bound(lam)
         kept[top(frontier.user, bound, frontier.users, width)] = True
-    if frontier.level > 1 and not kept.all():
+    if frontier.level > 1:
         kept[top(frontier.user, _off_the_lead(frontier, bound), frontier.users, 1)] = True
     return kept
 

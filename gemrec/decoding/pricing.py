@@ -21,14 +21,18 @@ def item_price(bid: np.ndarray, rivals: np.ndarray, leads: np.ndarray, rules: Ru
     winner has Σ max(own boost, rival's), which is convex and piecewise linear in its own boost:
     the first of those lines to reach what is needed gives the threshold.
     """
-    own, depth = boost(bid, rules), leads.shape[1]
-    lowest = np.zeros_like(own)
-    for shared in range(depth if rules.lam_item else 0):
-        held = boost(rivals[:, shared + 1 :], rules)  # [winners, unshared codes], falling
-        needed = np.maximum(own[:, None], held).sum(1) - leads[:, shared] / rules.lam_item
-        lines = (needed[:, None] - (held.cumsum(1) - held)) / np.arange(depth - shared, 0, -1)
-        lowest = np.maximum(lowest, lines.min(1))
-    return np.clip(bid_for(lowest, rules), rules.reserve, bid)
+    if not rules.lam_item:
+        return np.minimum(rules.reserve, bid)
+    held = boost(rivals[:, :0:-1], rules)  # [winners, codes], the last code first
+    unshared = np.arange(1, held.shape[1] + 1)
+    needed = (
+        np.maximum(boost(bid, rules)[:, None], held).cumsum(1) - leads[:, ::-1] / rules.lam_item
+    )
+    # Line [r, n]: the winner's boost counts on its last n codes, and rivals' on the rest of r.
+    sums = held.cumsum(1)
+    lines = ((needed - sums)[:, :, None] + sums[:, None, :]) / unshared
+    lowest = lines.min(2, where=unshared <= unshared[:, None], initial=np.inf).max(1, initial=0.0)
+    return np.minimum(np.maximum(bid_for(lowest, rules), rules.reserve), bid)
 
 
 def critical_price(

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gemrec.models.catalogue import LEVELS, Catalogue
-from gemrec.models.compact_reading import CompactReading, Frozen, Head
+from gemrec.models.compact_reading import CompactReading, Frozen, code_logits
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, device_of, tensor
 from gemrec.models.sequences import Examples, Histories
@@ -85,16 +85,14 @@ class Compact(nn.Module):
         vectors = torch.cat([self.vectors(part) for part in rows.split(_CHUNK)])
         ages = torch.arange(self.config.history, device=rows.device)
         repeat = self.repeat_bias(torch.tensor([[0], [1]], device=rows.device), ages)
-        prefixes = (_GAIN * self.prefix).chunk(LEVELS - 1)
-        lengths = vectors.norm(dim=1).clamp(min=1e-12)
         return Frozen(
-            self._heads(),
-            prefixes,
-            self.mode,
-            vectors,
-            array(lengths),
-            array(repeat),
-            self.config.rescoring,
+            heads=[[w.detach() for w in weights] for weights in self._head_weights()],
+            prefixes=(_GAIN * self.prefix).chunk(LEVELS - 1),
+            modes=self.mode.detach().unbind(),
+            vectors=vectors,
+            lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
+            repeat=array(repeat),
+            rescoring=self.config.rescoring,
         )
 
     @torch.inference_mode()
@@ -113,9 +111,9 @@ class Compact(nn.Module):
         choices = _choices(self.catalogue, sponsored, device_of(self))
         return lambda chosen, step: self._loss(examples[chosen], choices, (seed, step))
 
-    def _heads(self) -> list[Head]:
+    def _head_weights(self) -> list[list[Tensor]]:
         levels = zip(self.heads, self.code.chunk(LEVELS), strict=True)
-        return [Head(tuple(layers.parameters()), codes) for layers, codes in levels]
+        return [[*layers.parameters(), codes] for layers, codes in levels]
 
     def _loss(
         self, examples: Examples, choices: list[tuple[Tensor, ...]], seed: tuple[int, int]
@@ -136,14 +134,14 @@ class Compact(nn.Module):
         ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + position))
         flag_loss = F.binary_cross_entropy_with_logits(ad_logit, is_ad.float(), reduction="sum")
 
-        heads = self._heads()
+        heads = self._head_weights()
         context, code_losses = state + F.embedding(is_ad, self.mode), []
         for level, (prefix_of, barred, has_choice) in enumerate(choices):
             if level:
                 context = context + _GAIN * F.embedding(self.codes[item, level - 1], self.prefix)
             node = prefix_of[item] + is_ad * (len(barred) // 2)
             rows = has_choice[node].nonzero()[:, 0]
-            logits = heads[level](context.index_select(0, rows))
+            logits = code_logits(context.index_select(0, rows), heads[level])
             logits.detach().masked_fill_(barred.index_select(0, node[rows]), -torch.inf)
             code = self.codes[item[rows], level] % self.catalogue.codebook_size
             code_losses.append(F.cross_entropy(logits, code, reduction="sum"))

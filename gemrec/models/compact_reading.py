@@ -17,25 +17,18 @@ from gemrec.models.devices import array, tensor
 _DENSE_SHARE = 0.05  # of all user-item pairs, past which scoring them all is the quicker way
 
 
-@dataclass(frozen=True)
-class Head:
-    """One level's logits: a residual `feed_forward`, then the tied code embeddings."""
-
-    weights: tuple[Tensor, ...]
-    codes: Tensor
-
-    def __call__(self, context: Tensor) -> Tensor:
-        """`context` is the state, plus the mode, plus the prefix's embeddings."""
-        gain, shift, up, up_bias, down, down_bias = self.weights
-        hidden = F.linear(torch.layer_norm(context, gain.shape, gain, shift), up, up_bias).relu_()
-        return F.linear(context + F.linear(hidden, down, down_bias), self.codes)
+def code_logits(context: Tensor, head: list[Tensor]) -> Tensor:
+    """A residual `feed_forward` and the tied code embeddings, on state + mode + prefix."""
+    gain, shift, up, up_bias, down, down_bias, codes = head
+    hidden = F.linear(torch.layer_norm(context, gain.shape, gain, shift), up, up_bias).relu_()
+    return F.linear(context + F.linear(hidden, down, down_bias), codes)
 
 
 @dataclass(frozen=True)
 class Frozen:
-    heads: list[Head]
+    heads: list[list[Tensor]]
     prefixes: tuple[Tensor, ...]  # by level, what each code adds to the context
-    modes: Tensor
+    modes: tuple[Tensor, ...]
     vectors: Tensor  # [items, width]
     lengths: np.ndarray
     repeat: np.ndarray  # [flag, age]
@@ -51,7 +44,6 @@ class CompactReading:
     seen: np.ndarray  # [users, steps]
     repeat_bias: np.ndarray
 
-    @torch.inference_mode()
     def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
         context = _rows(self.state, users) + self.model.modes[int(is_ad)]
         return CompactCursor(self, 0, users, context)
@@ -61,11 +53,11 @@ class CompactReading:
 
     def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors = self.model.vectors
-        if len(items) > _DENSE_SHARE * len(self.query) * len(vectors):
-            products = _rows((self.query @ vectors.T).flatten(), users * len(vectors) + items)
+        if len(items) > _DENSE_SHARE * len(self.seen) * len(self.model.lengths):
+            products = array(self.query @ vectors.T)[users, items]
         else:
-            products = (_rows(self.query, users) * _rows(vectors, items)).sum(1)
-        scores = array(products) / self.model.lengths[items]
+            products = array(torch.linalg.vecdot(_rows(self.query, users), _rows(vectors, items)))
+        scores = products / self.model.lengths[items]
         pair, step = (self.seen[users] == items[:, None]).nonzero()
         return scores + np.bincount(pair, self.repeat_bias[users[pair], step], len(items))
 
@@ -83,16 +75,13 @@ class CompactCursor:
             context = _rows(context, rows).add_(_rows(prefixes[self.level], codes))
         return CompactCursor(self.reading, self.level + 1, self.user[rows], context)
 
-    @torch.inference_mode()
     def logits(self, choices: Choices) -> np.ndarray:
         if choices.item is not None:
             return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
-        is_all = len(choices.rows) == len(self.context)
+        is_all = len(choices.rows) == len(self.user)
         context = self.context if is_all else _rows(self.context, choices.rows)
-        logits = self.reading.model.heads[self.level](context)
-        return array(
-            logits.take(tensor(choices.owner * logits.shape[1] + choices.code, logits.device))
-        )
+        logits = code_logits(context, self.reading.model.heads[self.level]).cpu().numpy()
+        return logits.take(choices.owner * logits.shape[1] + choices.code).astype(np.float64)
 
 
 def _rows(table: Tensor, rows: np.ndarray) -> Tensor:
