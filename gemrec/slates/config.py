@@ -100,9 +100,9 @@ class FitConfig:
     wsft: float = option(1.0, "Weight of the feedback-weighted loss", ge=0)
     permpo: float = option(15.0, "Weight of the permutation preference loss", ge=0)
     tower: bool = option(True, "Train with the debiasing tower")
-    epochs: int = option(3, "Passes over the training requests", ge=1)
-    min_steps: int = option(300, "Small logs get more passes, to reach this many steps", ge=1)
-    batch_size: int = option(128, "Requests per step", ge=1)
+    epochs: int = option(1, "Passes over the training requests", ge=1)
+    min_steps: int = option(150, "Small logs get more passes, to reach this many steps", ge=1)
+    batch_size: int = option(64, "Requests per step", ge=1)
     learning_rate: float = option(1e-2, "AdamW's peak learning rate", gt=0)
     weight_decay: float = option(0.1, "AdamW's weight decay, on matrices", ge=0)
 
@@ -139,13 +139,13 @@ class SlatesConfig:
 PAPER: dict[str, Any] = {
     "candidates": {"organic": 500, "ads": 300, "trending": 200},
     "model": {"width": 256, "heads": 8, "hidden": 512, "history": 20, "text_width": 128},
-    "train": {"epochs": 10, "learning_rate": 1e-3},
+    "train": {"epochs": 10, "batch_size": 128, "learning_rate": 1e-3},
     "experiments": {"organic_counts": (30, 50, 100, 200)},
 }
 SMOKE: dict[str, Any] = {
     "candidates": {"organic": 12, "ads": 4, "trending": 2},
     "log": {"requests": 600},
     "model": {"width": 16, "hidden": 16},
-    "train": {"epochs": 1, "min_steps": 12, "batch_size": 64},
+    "train": {"min_steps": 8, "batch_size": 48},
     "experiments": {"seeds": 1, "alphas": (0, 1, 8), "organic_counts": (4,)},
 }

@@ -40,6 +40,12 @@ def brute_force_permpo(generator, log):
     return sum(pairs) / len(pairs) if pairs else 0.0
 
 
+def active_tower(blueprint):
+    tower = scrambled(new_tower(blueprint))
+    tower.output_offsets.data += 3
+    return tower
+
+
 def new_tower(blueprint):
     return Tower(features=blueprint.features.width, length=blueprint.length, mean_ecpm=0.5)
 
@@ -74,7 +80,7 @@ def test_the_three_terms_by_hand_for_a_uniform_generator(blueprint):
 
 
 def test_ntp_and_wsft_use_the_tower(blueprint):
-    generator, tower = scrambled(blueprint.generator()), scrambled(new_tower(blueprint))
+    generator, tower = scrambled(blueprint.generator()), active_tower(blueprint)
     log = toy_log([(1, 3, 0, 1)])
     extra = tower(blueprint.features(log.requests), log.ecpm, log.requests.is_ad)[0]
     steps = log_probability(generator, log.requests, log.shown[0].tolist(), extra)
@@ -96,7 +102,7 @@ def test_permpo_and_its_gradient_equal_a_brute_force_over_all_orders(blueprint):
 
 
 def test_permpo_sends_no_gradient_to_the_tower(blueprint):
-    generator, tower = scrambled(blueprint.generator()), scrambled(new_tower(blueprint))
+    generator, tower = scrambled(blueprint.generator()), active_tower(blueprint)
     terms = slate_loss(generator, tower, toy_log([(1, 3, 0, 0)]), FitConfig()).terms
     terms["permpo"].backward(retain_graph=True)
     assert all(weight.grad is None for weight in tower.parameters())
@@ -121,4 +127,7 @@ def test_the_tower_starts_at_zero_and_never_touches_other_lines(blueprint):
     log, tower = toy_log([(0, 1, 0, 0)] * 3), new_tower(blueprint)
     inputs = blueprint.features(log.requests), log.ecpm, log.requests.is_ad
     assert not tower(*inputs).any()
-    assert torch.equal(scrambled(tower)(*inputs).any(1), log.requests.is_ad)
+    scrambled(tower)
+    tower.output_offsets.data = torch.tensor([50.0, 50, 50, -50])
+    assert torch.equal(tower(*inputs)[:, 0] > 0, log.requests.is_ad)
+    assert not tower(*inputs)[:, 3].any()  # it never goes below 0

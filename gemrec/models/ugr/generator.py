@@ -121,9 +121,11 @@ class Generator(nn.Module):
         self.projections = nn.Parameter(torch.eye(config.width).repeat(length, 1, 1))
         self.log_scale = nn.Parameter(torch.tensor(math.log(INITIAL_SCALE)))
 
-    def encode(self, requests: Requests) -> Encoded:
+    def encode(self, requests: Requests, features: Tensor | None = None) -> Encoded:
+        """`features` saves computing them again, where the caller has them."""
+        features = self.features(requests) if features is None else features
         context, session = self.request_encoder(requests, self.features.texts)
-        candidates = self.candidate_encoder(requests, self.features(requests))
+        candidates = self.candidate_encoder(requests, features)
         return Encoded(context, session, candidates, F.normalize(candidates, dim=-1))
 
     def states(self, encoded: Encoded, chosen: Tensor, ancestors: Tensor | None = None) -> Tensor:

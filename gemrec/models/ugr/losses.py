@@ -49,10 +49,11 @@ def slate_loss(
 ) -> Loss:
     """The weighted terms, summed over the batch's requests."""
     requests = batch.requests
-    encoded = generator.encode(requests)
+    features = generator.features(requests)
+    encoded = generator.encode(requests, features)
     logits = generator.along(encoded, batch.shown)
     if tower is not None:
-        logits = logits + tower(generator.features(requests), batch.ecpm, requests.is_ad)
+        logits = logits + tower(features, batch.ecpm, requests.is_ad)
     errors = cross_entropies(logits, requests.item, batch.shown)
     terms = {"ntp": errors.sum(), "wsft": config.wsft * (errors * batch.feedback).sum()}
     if config.permpo:

@@ -21,4 +21,7 @@ class Tower(nn.Module):
         relative = (ecpm[is_ad] / self.mean_ecpm).clamp(min=1e-3).log().float()
         hidden = self.from_features(features[is_ad]) + relative[:, None] * self.from_ecpm
         values = (hidden[:, None] + self.hidden_offsets).relu() @ self.output + self.output_offsets
+        # A bid can only buy exposure. A tower that could go below 0 would cancel, for NTP, any
+        # rise that PermPO gives the ads' logits, and the served model would fill up with ads.
+        values = values.clamp(min=0)
         return values.new_zeros(*is_ad.shape, values.shape[1]).index_put((is_ad,), values).mT

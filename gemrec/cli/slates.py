@@ -1,0 +1,55 @@
+"""`gemrec slates`: train UGR on top of a finished run, and run its experiments."""
+
+from argparse import Namespace
+from typing import Any
+
+from gemrec.cli.arguments import absolute, add_settings, settings_from
+from gemrec.files import read_json
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("slates", help="train a ranker of whole screens on a run")
+    parser.add_argument(
+        "--from",
+        dest="from_run",
+        type=absolute,
+        required=True,
+        metavar="DIR",
+        help="the --out folder of `gemrec run`",
+    )
+    parser.add_argument(
+        "--log", type=absolute, metavar="DIR", help="your own slate log; by default a simulated one"
+    )
+    add_settings(parser)
+    parser.add_argument(
+        "--out", type=absolute, metavar="DIR", help="for the results; by default in GEMREC_HOME"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from gemrec.evaluation.slates import tables
+    from gemrec.flows.session import session
+    from gemrec.runtime.console import say, show_table
+    from gemrec.slates.folders import check_folders
+
+    # The flow checks these too, but only once a server has started.
+    settings_from(args)
+    check_folders(args.from_run, args.log, args.out)
+    say(f"gemrec slates on {args.from_run.name}", "bold")
+
+    with session("gemrec.flows.slates", "gemrec.expectations.runner"):
+        from gemrec.flows.slates import slates
+
+        outcome = slates(
+            args.from_run, args.log, args.preset, args.config, args.overrides, args.out
+        )
+
+    results = read_json(outcome.out / "slates.json")
+    say(tables.origin(results))
+    show_table(tables.offline(results, ("ipv_ndcg", "cvr_ndcg", "hit_rate")))
+    say(f"Report       {outcome.out / 'report.html'}")
+    say(f"Ranker       {outcome.out / 'model'}, and in MLflow {outcome.model_uri}")
+    say(f"Data checks  {outcome.data_docs / 'index.html'}")
+    say("While `gemrec ui` or your own servers are running:", "dim")
+    say(f"MLflow       {outcome.comparison}")

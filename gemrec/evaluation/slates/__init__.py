@@ -1,0 +1,1 @@
+"""The experiments on UGR, and their report."""

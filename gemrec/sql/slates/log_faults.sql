@@ -1,0 +1,44 @@
+-- One row: for each rule that spans rows or tables of a slate log, an example that breaks it.
+with sizes as (
+    select
+        request_id,
+        count(*) as offered
+    from candidates
+    group by request_id
+),
+
+offers as (
+    select
+        nullif(greatest(count(distinct business), $lines), $lines) as businesses,
+        min(business) filter (business != 'ad' and bid > 0) as bidding_line,
+        nullif(
+            bool_and(abs(score - pctr * bid) <= 1e-3 * abs(score) and bid != 1)
+            filter (business = 'ad'),
+            false
+        ) as ecpm_score
+    from candidates
+),
+
+screens as (
+    select
+        request_id,
+        max(position) as positions,
+        min(position) = 1 and max(position) = count(distinct position) as is_whole
+    from exposures
+    group by request_id
+)
+
+select
+    offers.*,
+    (select min(sizes.request_id) from sizes where sizes.offered > $most) as crowded,
+    (
+        select min(screens.request_id) from screens
+        anti join requests on screens.request_id = requests.request_id
+    ) as unknown_request,
+    (
+        select min(exposures.request_id) from exposures
+        anti join candidates using (request_id, item_id, business)
+    ) as not_offered,
+    (select min(screens.request_id) from screens where not screens.is_whole) as gap,
+    (select max(screens.positions) from screens where screens.positions > $length) as longest
+from offers
