@@ -111,7 +111,12 @@ def _watch_for_dead_runs(client: SyncPrefectClient) -> None:
             within=_SILENCE,
         ),
         actions=[
-            ChangeFlowRunState(state=StateType.CRASHED, message="Its worker has gone silent.")
+            ChangeFlowRunState(
+                name=None,
+                state=StateType.CRASHED,
+                message="Its worker has gone silent.",
+                force=False,
+            )
         ],
     )
     if not client.read_automations_by_name(watch.name):

@@ -55,7 +55,8 @@ def grid(
             pools.run_children(pools.deployment(grid_cell.name), cells, at_once)
         else:
             for name, cell in cells.items():
-                grid_cell.with_options(flow_run_name=lambda name=name: name)(**cell)
+                literal = name.replace("{", "{{").replace("}", "}}")  # run names are templates
+                grid_cell.with_options(flow_run_name=literal)(**cell)
         return compare_children(parent)
 
 

@@ -10,7 +10,7 @@ from gemrec.flows.promotion import challenge
 from gemrec.runtime import store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
-from gemrec.tasks.checks import check
+from gemrec.tasks.checks import check, describe_data
 from gemrec.tasks.results import Folders, log_results, log_sweep, publish
 from gemrec.tasks.step import only
 from gemrec.tasks.tracked import Run, tracked_run
@@ -24,11 +24,13 @@ class Outcome:
     flow_run: str  # the link to the run in Prefect
 
 
-def build(source: Source, settings: Settings, run: Run) -> Folders:
+def build(source: Source, settings: Settings, run: Run, *, describe: bool = False) -> Folders:
     """Every step up to the audit, each table checked before the next step reads it."""
     seed, docs = settings.seed, run.data_docs
 
     prepared = pipeline.prepare(source, settings.data)
+    if describe:
+        describe_data(prepared)
     check("events", prepared, docs)
     check("items", prepared, docs)
 
@@ -66,7 +68,7 @@ def run(
         "synthetic": str(source.synthetic).lower(),
     }
     with tracked_run(settings, data | (tags or {})) as run:
-        made = build(source, settings, run)
+        made = build(source, settings, run, describe=True)
         out = out or run.folder
         publish(made, settings, run, out)
         model_uri = log_results(run, out, made.trained)

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from gemrec.datasets import account
 from gemrec.errors import DataError
+from gemrec.files import read_json
+from gemrec.runtime.console import say
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.step import plain_task
 
@@ -25,3 +28,15 @@ def check(table: str, folder: Path, docs: Path, suite: Callable[[], list] | None
         raise
     rules = [{"Rule": rule, "Result": "holds"} for rule in result.rules]
     show(key, f"Data check passed: {table}", f"{result.rows:,} rows.", table=rules)
+
+
+@plain_task()
+def describe_data(prepared: Path) -> None:
+    """Say how the files were understood, before anyone waits for training."""
+    facts = read_json(prepared / "account.json")
+    kept = "{users:,} users, {items:,} items, {interactions:,} events kept of {rows_read:,} read."
+    sentences = [kept.format(**facts), *account.notes(facts)]
+    for sentence in sentences:
+        say(f"  {sentence}", "dim")
+    rows = [{"What": label, "Count": f"{count:,}"} for label, count in account.lines(facts)]
+    show("data", "The data", " ".join(sentences), table=rows)

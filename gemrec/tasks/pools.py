@@ -17,7 +17,7 @@ from gemrec.errors import GemrecError
 CPU, GPU = "cpu", "gpu"
 POOL_VARIABLE = "GEMREC_POOL"  # each deployment sets it for its runs
 
-_POLL_SECONDS = 1.0
+_POLL_SECONDS = 2.0
 _WORKER_WAIT_SECONDS = 600
 
 

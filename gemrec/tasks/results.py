@@ -71,10 +71,7 @@ def compare_children(run: Run) -> str:
     link = tracking.compare_link([child.info.run_id for child in found])
     rows = [
         {"Run": child.info.run_name}
-        | {
-            label: f"{child.data.metrics[key]:.4f}"
-            for key, label in _ACCURACY.items()
-        }
+        | {label: f"{child.data.metrics[key]:.4f}" for key, label in _ACCURACY.items()}
         for child in found
     ]
     show("grid", "The grid", table=rows, links={"Compare the runs in MLflow": link})

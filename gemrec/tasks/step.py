@@ -170,4 +170,4 @@ def _record(name: str, seconds: float, folder: Path, *, cached: bool) -> None:
 
 
 def _worth_retrying(_task: Any, _run: Any, state: State) -> bool:
-    return is_transient(state.data)
+    return isinstance(state.data, Exception) and is_transient(state.data)

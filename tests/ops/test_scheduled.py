@@ -28,9 +28,10 @@ def ended(client, run):
     return client.read_flow_run(run.id).state
 
 
-def on_gpu(client):
+def built_on_gpu(client):
     runs = sorted(client.read_flow_runs(), key=lambda run: run.created)
-    return [run for run in runs if run.work_pool_name == "gpu"]
+    built = (run for run in runs if run.work_pool_name == "gpu" and run.state.is_completed())
+    return [run.name.split()[0] for run in built]
 
 
 @pytest.mark.parametrize(
@@ -47,11 +48,14 @@ def test_a_schedule_makes_a_champion_that_a_worse_model_does_not_displace(databa
         retrain = client.read_deployment_by_name("retrain/retrain")
         (schedule,) = retrain.schedules
         assert schedule.schedule.timezone == "Asia/Tokyo"
-        fired = until(lambda: [r for r in client.read_flow_runs() if r.state.is_running()])[0]
+        fired = until(lambda: [r for r in client.read_flow_runs() if r.state.is_running()], 2)[0]
         client.update_deployment_schedule(retrain.id, schedule.id, active=False)
+        for run in client.read_flow_runs():  # on a slow machine, more minutes have come due
+            if run.auto_scheduled and run.id != fired.id:
+                client.delete_flow_run(run.id)
         assert fired.auto_scheduled
         assert ended(client, fired).is_completed()
-        assert [run.name.split()[0] for run in on_gpu(client)] == ["embed", "tokenize", "train"]
+        assert built_on_gpu(client) == ["embed", "tokenize", "train"]
         champion = registry.get_model_version_by_alias("gemrec", "champion")
         assert registry.get_run(champion.run_id).data.tags["prefect.flow_run_id"] == str(fired.id)
 
@@ -59,7 +63,7 @@ def test_a_schedule_makes_a_champion_that_a_worse_model_does_not_displace(databa
             retrain.id, parameters={"overrides": [WORSE]}
         )
         assert ended(client, worse).is_completed()
-        assert [run.name.split()[0] for run in on_gpu(client)[3:]] == ["train"]
+        assert built_on_gpu(client)[3:] == ["train"]
 
     assert registry.get_model_version_by_alias("gemrec", "champion").version == "1"
     assert "is worse than version 1" in registry.get_model_version("gemrec", "2").description

@@ -71,7 +71,7 @@ class Topology:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "GEMREC_HOME": str(self.home),
             "PREFECT_HOME": str(self.folder / name),
-            "PREFECT_WORKER_QUERY_SECONDS": "2",
+            "PREFECT_WORKER_QUERY_SECONDS": "3",
         }
         with self._log(name).open("ab") as log:
             options = {"env": os.environ | ours | environment, "stdout": log, "stderr": log}
