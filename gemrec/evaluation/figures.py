@@ -56,8 +56,8 @@ def frontier(sweep: Facts) -> Axes:
     for row in rows:
         if abs(row[_REVENUE] - labelled) > _LABEL_GAP * (high - low):
             place, labelled = (row[_NDCG], row[_REVENUE]), row[_REVENUE]
-            style = {"textcoords": "offset points", "fontsize": 8.5, "color": INK}
-            axes.annotate(f"λ = {row['lambda']:g}", place, (7, 5), **style)
+            text = f"λ = {row['lambda']:g}"
+            axes.annotate(text, place, (7, 5), textcoords="offset points", size=8.5, color=INK)
     return axes
 
 
@@ -70,7 +70,7 @@ def _light_loads(sweep: Facts) -> Facts | None:
 
 
 def _steering(sweep: Facts) -> dict[str, Axes]:
-    curves = {
+    curves: dict[str, tuple[str, dict[str, str | None]]] = {
         "ad_rate": ("Ad rate", {"ad_rate": None}),
         "revenue": (_REVENUE_LABEL, {f"{rule}_{_REVENUE}": n for rule, n in _PRICING.items()}),
         "ndcg": ("NDCG@10", {_NDCG: "Total", "organic_ndcg_at_10": "Organic"}),

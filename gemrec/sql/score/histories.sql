@@ -6,7 +6,7 @@ with events as (
         moment,
         position,
         is_ad,
-        min(file_order) as file_order
+        min(file_order) as first_row
     from read_events
     where is_complete
     group by
@@ -15,7 +15,7 @@ with events as (
         moment,
         position,
         is_ad,
-        if(moment is null and position is null, read_events.file_order, null)
+        if(moment is null and position is null, file_order, null)
 ),
 
 numbered as (
@@ -23,9 +23,9 @@ numbered as (
         user_id,
         item_id,
         is_ad,
-        file_order,
+        first_row,
         row_number() over (
-            partition by user_id order by position desc, moment desc, file_order desc
+            partition by user_id order by position desc, moment desc, first_row desc
         ) as age
     from events
 )
@@ -37,4 +37,4 @@ select
 from numbered
 where age <= $longest
 group by user_id
-order by min(file_order)
+order by min(first_row)

@@ -1,0 +1,44 @@
+"""The examples in "Serving", run as they are written."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import gemrec
+from gemrec.cli import main
+from gemrec.datasets.bids import write_bids
+from gemrec.serving.messages import Request
+
+PAGE = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture(autouse=True)
+def _beside_a_run(tiny_run, tmp_path, monkeypatch):
+    shutil.copytree(tiny_run.model, tmp_path / "out/model")
+    write_bids(gemrec.load(tiny_run.model).bids, tmp_path / "out/bids.csv")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_python_examples_run():
+    names = {}
+    for example in re.findall(r"(?ms)^```python\n(.*?)^```", PAGE):
+        exec(example, names)
+    assert names["slot"].skipped == []
+    assert len(names["feed"]) == 8
+    assert gemrec.load("out/model-2").recommend([], names["book"], lam=100).item_id == "NEW-1"
+
+
+def test_the_recommend_example_runs(capsys):
+    (command,) = re.findall(r"(?m)^gemrec (recommend (?:.*\\\n)*.*)", PAGE)
+    assert main(shlex.split(command.replace("\\\n", ""))) == 0
+    assert "Best organic items" in capsys.readouterr().out
+
+
+def test_the_http_example_is_a_valid_request():
+    (body,) = re.findall(r"(?s)-d '(.*?)'", PAGE)
+    request = Request(**json.loads(body)["inputs"][0])
+    assert gemrec.load("out").recommend(request.steps, **request.options).ad_probability > 0
