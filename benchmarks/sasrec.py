@@ -18,7 +18,7 @@ from gemrec.serving.bundle import Bundle
 
 GOAL = 0.040
 USERS = 4000
-PEER_SECONDS = 300
+PEER_SECONDS = 240
 # Smaller than cornac's defaults, whose first epoch alone would take several minutes.
 PEER = {"embedding_dim": 64, "max_len": 10, "num_blocks": 1, "n_sample": 512, "learning_rate": 3e-3}
 

@@ -16,9 +16,10 @@ from gemrec.decoding.frontier import Frontier
 from gemrec.evaluation.log import Cases, Log
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.quantiser import number_collisions
+from gemrec.serving.requests import Users
 from gemrec.stages.evaluate import held_out_cases
 
-REQUESTS, PEER_REQUESTS = 500, 40
+REQUESTS, _OURS_PER_PEER = 500, 10
 ITEMS, BIDS, EVENTS, STEPS = 1_000_000, 200_000, 200_000, 30
 # The offset makes every slot an ad, so that each request searches for one and prices it.
 REQUEST = {"pricing": "critical", "slot_offset": 50.0, "seed": 0}
@@ -27,40 +28,54 @@ REQUEST = {"pricing": "critical", "slot_offset": 50.0, "seed": 0}
 def main(run: Path) -> None:
     model = gemrec.load(run)
     cases = held_out_cases(run / LOG, model.catalogue).sample(REQUESTS, 0)
-    t5, few = paper_t5(model.catalogue), cases.sample(PEER_REQUESTS, 0)
-    theirs = [cpu_seconds(generate, t5, few[n : n + 1].histories(20)) for n in range(len(few))]
-    print(f"T5 generate, 10 beams: {_percentiles(theirs)}")
-    ours = _serve("The run's model", model, cases)
-    print(f"  {np.median(theirs) / ours:.1f}× as fast as generate at the median")
-    large = _serve("A generated catalogue", *_large(model))
-    print(f"  {large / ours:.1f}× the time of the run's model at the median")
+    t5, span = paper_t5(model.catalogue), model.bundle.backbone.config.history
+    real = _histories(model, cases)
+    full = [(history * span)[-span:] for history in real]
+    book, medians = model.bid_book(model.bids), []
+    for name, histories in (("Real histories", real), (f"Repeated to {span} steps", full)):
+        ours, theirs = [], []
+        for index, history in enumerate(histories):  # in turns, so that both meet the same noise
+            ours.append(cpu_seconds(model.recommend, history, book, lam=1, **REQUEST))
+            if index % _OURS_PER_PEER == 0:
+                users = Users.of([history], model.catalogue, span)
+                theirs.append(cpu_seconds(generate, t5, users.histories))
+        medians.append(np.median(ours))
+        print(f"{name}: {_percentiles(ours)}; T5 generate {_percentiles(theirs)}", end=": ")
+        print(f"{np.median(theirs) / np.median(ours):.1f}× at the median")
+    _describe_search(model, real)
+
+    model, cases = _large(model)
+    book, histories = model.bid_book(model.bids), _histories(model, cases)
+    ours = [cpu_seconds(model.recommend, past, book, lam=1, **REQUEST) for past in histories]
+    print(f"A generated catalogue: {_percentiles(ours)}: {np.median(ours) / medians[0]:.1f}× ours")
+    _describe_search(model, histories)
 
 
-def _serve(name: str, model: gemrec.Recommender, cases: Cases) -> float:
-    ids, bids, steps = model.catalogue.ids, model.bids, cases.steps.item.tolist()
-    histories = [[ids[i] for i in steps[a:b]] for a, b in zip(cases.first, cases.end, strict=True)]
-    book = model.bid_book(bids)
-    seconds = [cpu_seconds(model.recommend, past, book, lam=1, **REQUEST) for past in histories]
-    print(f"{name}, {len(ids):,} items and {len(bids):,} bids, λ = 1: {_percentiles(seconds)}")
+def _histories(model: gemrec.Recommender, cases: Cases) -> list[list[str]]:
+    ids, steps = model.catalogue.ids, cases.steps.item.tolist()
+    return [[ids[i] for i in steps[a:b]] for a, b in zip(cases.first, cases.end, strict=True)]
 
-    expand, expanded = Frontier.expand, []
+
+def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> None:
+    bids, some = model.bids, histories[::5]
+    book, expand, expanded = model.bid_book(bids), Frontier.expand, []
 
     def counting(frontier: Frontier, offers: Offers | None = None) -> Frontier:
         expanded.append(len(frontier.node) * bool(offers))
         return expand(frontier, offers)
 
+    print(f"  {len(model.catalogue):,} items, {len(bids):,} bids")
     for lam in (0, 1, 10):
         expanded.clear()
         with patch.object(Frontier, "expand", counting):
-            for past in histories[::5]:
+            for past in some:
                 model.recommend(past, book, lam=lam, **REQUEST)
-        print(
-            f"  nodes that the ad search expands at λ = {lam}: {5 * sum(expanded) / len(cases):.0f}"
-        )
-    some = dict(list(bids.items())[:1000])
-    change, build = cpu_seconds(book.update, some) / len(some), cpu_seconds(model.bid_book, bids)
-    print(f"  changing one bid takes {1e6 * change:.0f} µs, and a new book {1e3 * build:.0f} ms")
-    return float(np.median(seconds))
+        print(f"  nodes that the ad search expands at λ = {lam}: {sum(expanded) / len(some):.0f}")
+    changes = dict(list(bids.items())[:1000])
+    change, build = cpu_seconds(book.update, changes), cpu_seconds(model.bid_book, bids)
+    print(
+        f"  a changed bid: {1e6 * change / len(changes):.0f} µs; a new book: {1e3 * build:.0f} ms"
+    )
 
 
 def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, Cases]:

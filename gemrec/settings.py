@@ -22,8 +22,8 @@ from gemrec.slates.config import SlatesConfig
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    version: Literal[1] = Field(1, description="The format of a settings file")
-    seed: int = Field(0, ge=0, lt=2**32, description="Fixes every random draw")
+    version: Literal[1] = Field(default=1, description="The format of a settings file")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes every random draw")
     data: DataConfig = DataConfig()
     embedding: EmbeddingConfig = EmbeddingConfig()
     quantiser: QuantiserConfig = QuantiserConfig()

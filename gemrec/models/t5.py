@@ -159,7 +159,8 @@ class T5Cursor:
             tensor(index, self.hidden.device)
             for index in (choices.rows, choices.owner, choices.code)
         )
-        first, end = [*self.model.first_token, None][self.level : self.level + 2]
+        first = self.model.first_token[self.level]
+        end = first + self.model.catalogue.codebook_size if self.level < LEVELS else None
         return array(self.model.output(self.hidden[rows], first, end)[owner, code])
 
 

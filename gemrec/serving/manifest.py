@@ -1,5 +1,6 @@
 """A bundle's `manifest.json`: what kind it is, its format, and a digest of each of its files."""
 
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +19,8 @@ def seal(folder: Path, kind: str, format_version: int) -> None:
         "files": {path.name: digest(path) for path in files},
     }
     write_json(folder / MANIFEST, manifest)
+    for path in files:  # safetensors lets only the owner read, which shuts out a server's user
+        shutil.copymode(folder / MANIFEST, path)
 
 
 def verify(folder: Path, kind: str, newest: int) -> list[str]:

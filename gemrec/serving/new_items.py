@@ -49,7 +49,7 @@ def _vectors(bundle: Bundle, ids: list[str], descriptions: list[Description]) ->
     try:
         vectors = np.array(descriptions, np.float32)
     except (TypeError, ValueError):
-        vectors = np.empty(0)
+        vectors = np.empty(0, np.float32)
     if vectors.shape != shape or not np.isfinite(vectors).all():
         text = "a text for each, or " if bundle.embedder else ""
         raise RequestError(f"New items need {text}a vector of {shape[1]} finite numbers each.")

@@ -66,7 +66,7 @@ def audit(
 
 def _with_reserve(rules: Rules, bids: np.ndarray) -> Rules:
     """The settings' reserve, or else one that shuts out the lowest tenth of the bids."""
-    tenth = float(np.quantile(bids[bids > 0].clip(max=rules.bid_cap), 0.1))
+    tenth = float(np.quantile(bids[bids > 0].clip(max=rules.bid_cap or np.inf), 0.1))
     return replace(rules, reserve=rules.reserve or tenth)
 
 

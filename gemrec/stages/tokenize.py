@@ -39,7 +39,8 @@ def tokenize(
     codes = number_collisions(quantiser(on_device).cpu().numpy(), order)
 
     size = quantiser.codebooks.shape[1]
-    facts = health(codes, size) | {"distinct_vectors": len({hash(v.tobytes()) for v in vectors})}
+    facts = health(codes, size)
+    facts["distinct_vectors"] = len({hash(vector.tobytes()) for vector in vectors})
     used = facts["levels"][0]["used"]
     if used < _COLLAPSED * min(size, facts["distinct_vectors"]):
         raise GemrecError(

@@ -208,6 +208,10 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(tiny_run, tmp_path):
         gemrec.load(folder)
 
 
+def test_whoever_can_read_the_manifest_can_read_the_whole_bundle(tiny_run):
+    assert len({path.stat().st_mode for path in tiny_run.model.iterdir()}) == 1
+
+
 def test_serving_loads_no_pipeline_library(tiny_run):
     script = "import sys, gemrec; gemrec.load(sys.argv[1]).recommend([]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, tiny_run.model], text=True)

@@ -104,5 +104,5 @@ def contests_at(
 
 def _boosts(offers: Offers, items: np.ndarray) -> np.ndarray:
     path = offers.bids.trie.path[items]
-    levels = range(1, path.shape[-1])
-    return sum(boost(offers.best(level, items, path[..., level]), offers.rules) for level in levels)
+    bids = [offers.best(level, items, path[..., level]) for level in range(1, path.shape[-1])]
+    return boost(np.stack(bids), offers.rules).sum(0)
