@@ -11,7 +11,7 @@ from gemrec.datasets import account
 from gemrec.evaluation.figures import Facts, Rows
 from gemrec.evaluation.page import write_page
 from gemrec.evaluation.sample_feeds import SampleFeeds
-from gemrec.settings import Settings, describe
+from gemrec.settings import Settings, describe, resolve
 
 _NDCG, _REVENUE = "total_ndcg_at_10", "first_price_revenue_per_1000"
 
@@ -52,7 +52,7 @@ def write_report(
     stages: Mapping[str, Any],
     path: Path,
 ) -> None:
-    defaults = {key: value for key, value, _ in describe(Settings())}
+    defaults = {key: value for key, value, _ in describe(resolve())}
     listed = [
         (key, value, text, value != defaults[key])
         for key, value, text in describe(settings)

@@ -56,7 +56,8 @@ def score_users(
     with _histories(users, config) as (files, incomplete), writing_scores(out) as writer:
         total = sum(pq.read_metadata(path).num_rows for path in files)
         for ids, histories in _batches(files):
-            slots = model.recommend_many(histories, book, seed=seeds.integers(2**63), **options)
+            draw = int(seeds.integers(2**63))
+            slots = model.recommend_many(histories, book, seed=draw, **options)
             columns = {name: [getattr(slot, name) for slot in slots] for name in SCHEMA.names[1:]}
             writer.write_table(pa.table({USER: ids, **columns}, SCHEMA))
             done += len(slots)
