@@ -22,6 +22,7 @@ def main(run: Path) -> None:
     old = round(len(saved) * (1 - NEW_SHARE))
     before, after = _rows(saved, order[:old]), _rows(saved, order)
     backbone = trained(before, organic_log(run, before))
+    after = replace(after, companions=backbone.catalogue.companions)
     grown = restore_backbone(backbone.config, after, weights_of(backbone))
     log = organic_log(run, after)
     for name, chosen in (("New", log.item >= old), ("Old", log.item < old)):

@@ -31,8 +31,9 @@ def trained(
     """A default model with no market."""
     settings = resolve(overrides=["train.validations=1", "train.validation_users=1", *overrides])
     torch.manual_seed(0)
-    backbone = build_backbone(settings.model, catalogue)
     is_training = log.is_in(TRAIN) & (log.item >= 0)
+    catalogue = catalogue.counting(log.user[is_training], log.item[is_training])
+    backbone = build_backbone(settings.model, catalogue)
     fit_backbone(backbone, log, is_training, np.zeros(len(catalogue)), settings, watch=watch)
     return backbone
 

@@ -24,7 +24,7 @@ from gemrec.stages.tokenize import tokenize
 from gemrec.stages.train import batch_size_for, train
 
 EVENTS, ITEMS, EVENTS_PER_USER, TOPICS = 200_000, 12_000, 9, 200
-SETTINGS = resolve(overrides=["quantiser.warmup_epochs=1", "quantiser.epochs=2"])
+SETTINGS = resolve()
 
 
 def main() -> None:

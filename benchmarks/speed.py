@@ -12,7 +12,7 @@ from benchmarks.measuring import cpu_seconds
 from benchmarks.runs import LOG, generate, organic_log, paper_t5, trained
 from gemrec.columns import TRAIN
 from gemrec.decoding.bids import BidTree
-from gemrec.evaluation.accuracy import organic_lists
+from gemrec.evaluation.accuracy import organic_lists, organic_ndcg
 from gemrec.evaluation.config import SweepConfig
 from gemrec.evaluation.log import Cases, Log
 from gemrec.evaluation.metrics import K
@@ -35,7 +35,7 @@ def main(run: Path) -> None:
     print(f"Training, targets/s: {ours:,.0f}; cornac's TIGER {theirs:.1f}: {ours / theirs:.0f}×")
 
     cases, t5 = held_out_cases(run / LOG, catalogue).sample(USERS, 0), paper_t5(catalogue)
-    organic = cpu_seconds(organic_lists, bundle.backbone, cases, K)
+    organic = cpu_seconds(organic_ndcg, bundle.backbone, cases)
     # Batches of like length, as ours are, from the short, middle and long thirds of the users.
     starts = len(cases) * np.arange(1, 2 * PEER_BATCHES, 2) // (2 * PEER_BATCHES)
     batches = [cases[start : start + PEER_BATCH] for start in starts]

@@ -10,6 +10,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
         "embedding": {"model": "sentence-transformers/sentence-t5-base", "max_tokens": 256},
         "quantiser": {
+            "method": "rqvae",
             "layers": (768, 512, 256, 128),
             "warmup_epochs": 0,
             "epochs": 8000,
@@ -37,7 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     # A few seconds of training: for checking a set-up, not for a model worth serving.
     "smoke": {
-        "quantiser": {"warmup_epochs": 5, "epochs": 5},
+        "quantiser": {"method": "rqvae", "warmup_epochs": 5, "epochs": 5},
         "model": {"width": 32, "layers": 1, "head_width": 16, "feed_forward": 64, "dropout": 0.1},
         "train": {"steps": 150, "learning_rate": 1e-2, "validations": 2, "validation_users": 300},
         "sweep": {"lambdas": (0, 1, 10), "audit_trials": 30},

@@ -1,7 +1,8 @@
 """The default backbone: one position per step, and every position of a window a target.
 
 The three quantiser codes each have a head. The collision counter means nothing in itself, so its
-logits are the item scores of the items that collide. The same score rescores organic beams.
+logits are the item scores of the items that collide. That score and a count of
+co-occurrences rescore organic beams.
 """
 
 from functools import cached_property
@@ -13,6 +14,7 @@ from torch.nn import functional as F
 
 from gemrec.models.catalogue import LEVELS, Catalogue
 from gemrec.models.compact_reading import CompactReading, Frozen, code_logits
+from gemrec.models.companions import DECAY
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, device_of, tensor
 from gemrec.models.sequences import Examples, Histories
@@ -92,7 +94,8 @@ class Compact(nn.Module):
             vectors=vectors,
             lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
             repeat=array(repeat),
-            rescoring=self.config.rescoring,
+            companions=self.catalogue.companions,
+            config=self.config,
         )
 
     @torch.inference_mode()
@@ -102,10 +105,10 @@ class Compact(nn.Module):
         states = self.states(F.embedding(past.item, frozen.vectors), past.is_ad)
         state = states[torch.arange(len(states)), past.length]
         age = histories.length.numpy()[:, None] - 1 - np.arange(past.item.shape[1])
-        bias = frozen.repeat[histories.is_ad.numpy(), age] * (age >= 0)
+        is_ad, seen = histories.is_ad.numpy(), np.where(age >= 0, histories.item.numpy(), -1)
+        bias, recency = frozen.repeat[is_ad, age], DECAY**age * ((age >= 0) & (is_ad == 0))
         ad_logit = array(self.ad_logit(state, past.gap))
-        seen = histories.item.numpy()
-        return CompactReading(frozen, state, ad_logit, self.queries(state), seen, bias)
+        return CompactReading(frozen, state, ad_logit, self.queries(state), seen, bias, recency)
 
     def objective(self, examples: Examples, sponsored: np.ndarray, seed: int) -> LossFunction:
         choices = _choices(self.catalogue, sponsored, device_of(self))

@@ -12,8 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gemrec.decoding.frontier import Choices
+from gemrec.models.companions import Companions
+from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, tensor
 
+_FAINT = 0.05  # older steps are not worth looking up
 _DENSE_SHARE = 0.05  # of all user-item pairs, past which scoring them all is the quicker way
 
 
@@ -32,7 +35,8 @@ class Frozen:
     vectors: Tensor  # [items, width]
     lengths: np.ndarray
     repeat: np.ndarray  # [flag, age]
-    rescoring: float
+    companions: Companions
+    config: ModelConfig
 
 
 @dataclass(frozen=True)
@@ -41,15 +45,26 @@ class CompactReading:
     state: Tensor  # [users, width]
     ad_logit: np.ndarray
     query: Tensor
-    seen: np.ndarray  # [users, steps]
+    seen: np.ndarray  # [users, steps], padded with -1
     repeat_bias: np.ndarray
+    recency: np.ndarray  # each organic step's weight
 
     def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
         context = _rows(self.state, users) + self.model.modes[int(is_ad)]
         return CompactCursor(self, 0, users, context)
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return self.model.rescoring * self.item_scores(users, items)
+        config = self.model.config
+        scores = config.rescoring * self.item_scores(users, items)
+        return scores + config.co_occurrence * np.log1p(self.co_occurrences(users, items))
+
+    def co_occurrences(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """With the history's latest items. A seen item gets none: it was counted with them."""
+        seen = self.seen[users]
+        pair, step = (self.recency > _FAINT)[users].nonzero()
+        counts = self.model.companions.between(seen[pair, step], items[pair])
+        total = np.bincount(pair, counts * self.recency[users[pair], step], len(items))
+        return total * (seen != items[:, None]).all(1)
 
     def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors = self.model.vectors

@@ -16,7 +16,7 @@ class EmbeddingConfig:
 
 @dataclass(frozen=True)
 class QuantiserConfig:
-    method: Literal["rqvae", "kmeans"] = option("rqvae", "RQ-VAE, or residual k-means")
+    method: Literal["rqvae", "kmeans"] = option("kmeans", "An RQ-VAE, or residual k-means")
     codes: int = option(256, "Codes per level; small catalogues get fewer", ge=2, le=1024)
     layers: tuple[int, ...] = option((256, 64), "Encoder widths, latent last", min_length=1)
     warmup_epochs: int = option(30, "Epochs as a plain autoencoder", ge=0)
@@ -43,7 +43,8 @@ class ModelConfig:
     dropout: float = option(0.25, "Dropout rate", ge=0, lt=1)
     negatives: int = option(512, "compact: sampled items in the item loss", ge=1)
     temperature: float = option(0.055, "compact: temperature of the item score", ge=0.02)
-    rescoring: float = option(1.5, "compact: weight of the item score on organic beams", ge=0)
+    rescoring: float = option(1.0, "compact: weight of the item score on organic beams", ge=0)
+    co_occurrence: float = option(2.5, "compact: weight of co-occurrence on organic beams", ge=0)
     initializer_factor: float = option(1.0, "t5: scale of the initial weights", gt=0)
 
 

@@ -16,6 +16,7 @@ from gemrec.errors import BundleError
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, restore_backbone, weights_of
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.companions import Companions
 from gemrec.models.config import EmbeddingConfig, ModelConfig
 from gemrec.models.devices import best_device
 from gemrec.models.quantiser import Quantiser
@@ -24,7 +25,7 @@ from gemrec.serving.manifest import seal, verify
 
 KIND = "gem-rec"
 FORMAT_VERSION = 1
-_TENSORS = ("weights", "quantiser", "projection", "features")
+_TENSORS = ("weights", "quantiser", "projection", "features", "companions")
 _FILES = {"model.json", "catalogue.parquet", *(f"{name}.safetensors" for name in _TENSORS)}
 
 
@@ -54,6 +55,7 @@ class Bundle:
             self.quantiser.state_dict(),
             self.projection.state_dict(),
             {"features": from_numpy(catalogue.features)},
+            {name: from_numpy(values) for name, values in vars(catalogue.companions).items()},
         )
         for name, group in zip(_TENSORS, tensors, strict=True):
             save_file(group, folder / f"{name}.safetensors")
@@ -73,7 +75,7 @@ class Bundle:
         if missing := _FILES - {*verify(folder, KIND, FORMAT_VERSION)}:
             raise BundleError(f"{folder} is damaged: its manifest does not list {min(missing)}.")
         saved = read_json(folder / "model.json")
-        weights, codebooks, basis, features = (
+        weights, codebooks, basis, features, companions = (
             load_file(folder / f"{name}.safetensors") for name in _TENSORS
         )
         table = pq.read_table(folder / "catalogue.parquet")
@@ -84,6 +86,7 @@ class Bundle:
             features["features"].numpy(),
             table["popularity"].to_numpy(),
             saved["quantiser"]["size"],
+            Companions(**{name: values.numpy() for name, values in companions.items()}),
         )
         quantiser = Quantiser(**saved["quantiser"])
         quantiser.load_state_dict(codebooks)

@@ -54,7 +54,8 @@ def train(
     )
     log = Log.read(market / "log.parquet", catalogue)
     is_training = log.is_in(TRAIN) | refit
-    np.add.at(catalogue.popularity, log.item[is_training & ~log.is_ad], 1)
+    is_organic = is_training & ~log.is_ad
+    catalogue = catalogue.counting(log.user[is_organic], log.item[is_organic])
     bids = bid_array(market / "bids.parquet", catalogue)
 
     torch.manual_seed(settings.seed)

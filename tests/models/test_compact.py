@@ -39,6 +39,18 @@ def test_the_one_pass_loss_is_what_decoding_gives_step_by_step(untrained, catalo
     assert {name: term.item() for name, term in loss.terms.items()} == pytest.approx(expected, 1e-4)
 
 
+def test_co_occurrence_by_hand(untrained, catalogue):
+    counted = catalogue.counting(np.array([0, 0, 0, 1, 1]), np.array([1, 2, 3, 1, 2]))
+    backbone = untrained("compact")
+    backbone.catalogue = counted
+    histories = [["item 01"], ["item 01", "item 03"], ["item 01", Ad("item 03")], []]
+    reading = backbone.eval().read(Users.of(histories, counted, 5).histories)
+    found = reading.co_occurrences(np.arange(4).repeat(4), np.tile(np.arange(4), 4))
+    expected = [[0, 0, 2, 0.7], [0, 0, 0.7 * 2 + 0.5, 0], [0, 0, 0.7 * 2, 0], [0, 0, 0, 0]]
+    assert found.reshape(4, 4) == pytest.approx(np.array(expected))
+    assert counted.popularity[:5].tolist() == [0, 2, 2, 1, 0]
+
+
 def test_examples_hold_each_step_once_and_never_span_two_users():
     steps = Steps.of(np.arange(11), np.zeros(11))
     examples = Examples.cut(steps, np.array([7, 0, 1, 3]), 3)

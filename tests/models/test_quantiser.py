@@ -11,7 +11,14 @@ from gemrec.models.text import Projection, embed_texts
 from gemrec.stages import tokenize as stage
 from gemrec.stages.embed import embed
 
-QUICK = {"codes": 8, "layers": (16, 8), "warmup_epochs": 10, "epochs": 20, "batch_size": 64}
+QUICK = {
+    "method": "rqvae",
+    "codes": 8,
+    "layers": (16, 8),
+    "warmup_epochs": 10,
+    "epochs": 20,
+    "batch_size": 64,
+}
 
 
 def tokenized(folder, vectors, **options):
@@ -28,7 +35,7 @@ def test_like_items_share_a_first_code_even_with_a_constant_dimension(method):
     rng, cluster = np.random.default_rng(0), np.arange(400) % 4
     vectors = 5 * rng.normal(size=(4, 12))[cluster] + rng.normal(size=(400, 12))
     vectors[:, 0] = 3
-    vectors, config = torch.tensor(vectors).float(), QuantiserConfig(method=method, **QUICK)
+    vectors, config = torch.tensor(vectors).float(), QuantiserConfig(**QUICK | {"method": method})
     codes = fit_quantiser(vectors, config, seed=0)(vectors).numpy()
     assert all(len(set(cluster[codes[:, 0] == code])) == 1 for code in set(codes[:, 0]))
     assert len(np.unique(codes, axis=0)) > 8 * 8  # more than two levels could give
