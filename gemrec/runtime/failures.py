@@ -1,5 +1,6 @@
 """Tell failures apart by their causes, whichever library has wrapped them."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from gemrec.runtime import home
 
 # The operating system's words, which DuckDB, Arrow and safetensors pass on, and SQLite's.
 _FULL_DISK = ("No space left on device", "Disk quota exceeded", "database or disk is full")
+_NO_ROOM_BYTES = 2**20
 
 
 def is_transient(error: BaseException) -> bool:
@@ -27,12 +29,18 @@ def full_disk_explained() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if any(words in str(cause) for cause in _causes(error) for words in _FULL_DISK):
+        says_so = any(words in str(cause) for cause in _causes(error) for words in _FULL_DISK)
+        if says_so or _home_is_full():
             raise GemrecError(
                 f"The disk is full. Free some space for {home.root()} and the results "
                 "(`gemrec clean` can help), then run again: finished steps are kept."
             ) from error
         raise
+
+
+def _home_is_full() -> bool:
+    """A server that cannot write its database fails in ways that do not name the cause."""
+    return home.root().is_dir() and shutil.disk_usage(home.root()).free < _NO_ROOM_BYTES
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

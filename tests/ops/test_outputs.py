@@ -1,5 +1,6 @@
 import errno
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -57,3 +58,10 @@ def test_a_full_disk_is_one_message_and_earlier_results_stay_whole(tmp_path):
     with pytest.raises(GemrecError, match="The disk is full"), full_disk_explained():
         deliver(out, {"model/weights": "2"}, then=full)
     assert contents(out) == {"summary.json": "1", "model/weights": "1"}
+
+
+def test_a_vague_failure_is_blamed_on_the_disk_only_when_that_is_full(monkeypatch):
+    for free, expected in ((2**30, RuntimeError), (0, GemrecError)):
+        monkeypatch.setattr("shutil.disk_usage", lambda _, free=free: SimpleNamespace(free=free))
+        with pytest.raises(expected), full_disk_explained():
+            raise RuntimeError("disk I/O error")
