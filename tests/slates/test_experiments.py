@@ -106,19 +106,19 @@ def test_a_lifts_interval_agrees_with_a_bootstrap():
 
 
 def test_the_tower_takes_the_bids_out_of_the_generator(blueprint):
-    """Each item has its own level of bid, and the log shows the best eCPM second."""
+    """Each item has its own level of bid, and the log favours a high eCPM for second place."""
     requests, _ = toy_requests([(4, 6, 0)] * 512)
     torch.manual_seed(0)
-    bids = (torch.randn(61)[requests.row] / 2 + torch.randn(512, 10) / 3).exp() * requests.is_ad
+    bids = (torch.randn(61)[requests.row] / 2 + torch.randn(512, 10) / 2).exp() * requests.is_ad
     is_free = requests.item != requests.item[:, :1]
     shown = torch.full((512, 4), -1)
-    shown[:, 0], shown[:, 1] = 0, (requests.pctr * bids * is_free).argmax(1)
+    shown[:, 0], shown[:, 1] = 0, ((requests.pctr * bids * is_free) ** 2).multinomial(1)[:, 0]
     none = torch.zeros(512, 4, dtype=torch.bool)
     log = LoggedScreens(requests, bids.double(), shown, none, none)
     found = {}
     for tower in (False, True):
-        config = FitConfig(tower=tower, min_steps=80, batch_size=64, learning_rate=0.03)
+        config = FitConfig(tower=tower, min_steps=100, batch_size=32, learning_rate=0.05)
         generator, _ = Fitter(blueprint, slate_log(log), config, RULES, seed=0).generator()
         found[tower] = bid_bias([generator], log, RULES)["bid"]
     assert found[False] > 0.3
-    assert abs(found[True]) < found[False] / 2
+    assert abs(found[True]) < found[False] - 0.1

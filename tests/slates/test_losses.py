@@ -131,3 +131,8 @@ def test_the_tower_starts_at_zero_and_never_touches_other_lines(blueprint):
     tower.output_offsets.data = torch.tensor([50.0, 50, 50, -50])
     assert torch.equal(tower(*inputs)[:, 0] > 0, log.requests.is_ad)
     assert not tower(*inputs)[:, 3].any()  # it never goes below 0
+
+    tower.output_offsets.data.fill_(-50)
+    assert not tower(*inputs).any()
+    tower(*inputs).sum().backward()
+    assert tower.output_offsets.grad.min() > 0  # and it can still learn

@@ -48,7 +48,7 @@ def test_training_resumes_with_the_networks_that_were_finished(
     (out := tmp_path / "out").mkdir()
     steps = []
     variants.train(simulated, tiny_run.model, tiny_config, 0, out, checkpoint, steps.append)
-    assert len(steps) == tiny_config.train.min_steps
+    assert 9 * len(steps) == steps[-1].total  # one network of the nine
     assert all(path.read_bytes() == (out / path.name).read_bytes() for path in trained.iterdir())
     assert len({path.read_bytes() for path in out.glob("*.safetensors")}) == 9
 

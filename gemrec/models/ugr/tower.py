@@ -23,5 +23,6 @@ class Tower(nn.Module):
         values = (hidden[:, None] + self.hidden_offsets).relu() @ self.output + self.output_offsets
         # A bid can only buy exposure. A tower that could go below 0 would cancel, for NTP, any
         # rise that PermPO gives the ads' logits, and the served model would fill up with ads.
-        values = values.clamp(min=0)
+        # Clamping every value would end its training, so then it is 0 and keeps its gradient.
+        values = values.clamp(min=0) if (values > 0).any() else values - values.detach()
         return values.new_zeros(*is_ad.shape, values.shape[1]).index_put((is_ad,), values).mT

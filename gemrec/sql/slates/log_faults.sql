@@ -30,15 +30,19 @@ screens as (
 
 select
     offers.*,
-    (select min(sizes.request_id) from sizes where sizes.offered > $most) as crowded,
+    (select min(sizes.request_id) filter (sizes.offered > $most) from sizes) as crowded,
     (
         select min(screens.request_id) from screens
         anti join requests on screens.request_id = requests.request_id
     ) as unknown_request,
     (
         select min(exposures.request_id) from exposures
-        anti join candidates using (request_id, item_id, business)
+        anti join candidates
+            on
+                exposures.request_id = candidates.request_id
+                and exposures.item_id = candidates.item_id
+                and exposures.business = candidates.business
     ) as not_offered,
-    (select min(screens.request_id) from screens where not screens.is_whole) as gap,
-    (select max(screens.positions) from screens where screens.positions > $length) as longest
+    (select min(screens.request_id) filter (not screens.is_whole) from screens) as gap,
+    (select max(screens.positions) filter (screens.positions > $length) from screens) as longest
 from offers

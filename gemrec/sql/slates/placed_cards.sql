@@ -1,7 +1,7 @@
 -- One row per trending card that the blender shows: at its fixed position, unless an ad has it.
 select
     cards.request_id,
-    $position as position,
+    $position::integer as position,
     cards.item_id,
     cards.business,
     0.0::double as price

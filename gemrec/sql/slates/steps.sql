@@ -3,7 +3,7 @@ with events as (
     select
         *,
         -- Without times, a user's last step is the latest.
-        coalesce("timestamp", position - max(position) over (partition by user_id)) as requested_at
+        coalesce(timestamp, position - max(position) over (partition by user_id)) as requested_at
     from interactions
 ),
 
