@@ -89,6 +89,11 @@ def bid_array(path: Path, catalogue: Catalogue) -> np.ndarray:
     return np.array([bids.get(item_id, 0.0) for item_id in catalogue.ids])
 
 
+def training_examples(backbone: Backbone, log: Log, is_training: np.ndarray) -> Examples:
+    steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
+    return Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
+
+
 def batch_size_for(targets: int) -> int:
     return int(np.clip(targets // _STEPS_PER_EPOCH, *_BATCH_BOUNDS))
 
@@ -103,8 +108,7 @@ def fit_backbone(
     watch: Watcher = unwatched,
 ) -> list[dict[str, float]]:
     config, seed = settings.train, settings.seed
-    steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
-    examples = Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
+    examples = training_examples(backbone, log, is_training)
     sponsored = bids > 0
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
     size = config.batch_size or batch_size_for(int(is_training.sum()))
