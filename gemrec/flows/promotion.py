@@ -10,7 +10,7 @@ from gemrec.promotion import registry
 from gemrec.promotion.gate import Verdict
 from gemrec.promotion.registry import Candidate
 from gemrec.runtime import home, store
-from gemrec.settings import Settings
+from gemrec.settings import Settings, amend
 from gemrec.tasks import pipeline
 from gemrec.tasks.promotion import announce, compare, fetch_champion, log_refit, register
 from gemrec.tasks.results import Folders
@@ -61,7 +61,9 @@ def _judge(made: Folders, *, refit: bool) -> Verdict:
 
 def _refit(made: Folders, settings: Settings, verdict: Verdict) -> tuple[Path, Verdict]:
     folders = (made.prepared, made.embedded, made.tokenized, made.market)
-    refitted = pipeline.refit(*folders, only(settings, *pipeline.TRAIN))
+    # A refit has no validation steps, so it takes over the weights that were fitted on them.
+    fitted = {"model": read_json(made.trained / pipeline.MODEL / "model.json")["model"]}
+    refitted = pipeline.refit(*folders, only(amend(settings, [fitted]), *pipeline.TRAIN))
     audit = pipeline.audit.with_options(task_run_name="audit refit")
     if _passed(audit(refitted, made.market, only(settings, *pipeline.AUDIT))):
         return refitted, Verdict(True, f"{verdict.reason} It was then refitted on every event.")

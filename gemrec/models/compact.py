@@ -1,8 +1,8 @@
 """The default backbone: one position per step, and every position of a window a target.
 
 The three quantiser codes each have a head. The collision counter means nothing in itself, so its
-logits are the item scores of the items that collide. That score and a count of
-co-occurrences rescore organic beams.
+logits are the item scores of the items that collide. That score, co-occurrence and text
+similarity rescore organic beams.
 """
 
 from functools import cached_property
@@ -94,7 +94,8 @@ class Compact(nn.Module):
             vectors=vectors,
             lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
             repeat=array(repeat),
-            companions=self.catalogue.companions,
+            text_lengths=array(self.features.norm(dim=1).clamp(min=1e-12)),
+            catalogue=self.catalogue,
             config=self.config,
         )
 

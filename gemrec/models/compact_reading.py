@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gemrec.decoding.frontier import Choices
-from gemrec.models.companions import Companions
+from gemrec.models.catalogue import Catalogue
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, tensor
 
+SIGNALS = ("co_occurrence", "text_similarity", "seen_bonus")  # the settings that weigh them
 _FAINT = 0.05  # older steps are not worth looking up
 _DENSE_SHARE = 0.05  # of all user-item pairs, past which scoring them all is the quicker way
 
@@ -35,7 +36,8 @@ class Frozen:
     vectors: Tensor  # [items, width]
     lengths: np.ndarray
     repeat: np.ndarray  # [flag, age]
-    companions: Companions
+    text_lengths: np.ndarray
+    catalogue: Catalogue
     config: ModelConfig
 
 
@@ -55,16 +57,27 @@ class CompactReading:
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         config = self.model.config
-        scores = config.rescoring * self.item_scores(users, items)
-        return scores + config.co_occurrence * np.log1p(self.co_occurrences(users, items))
+        extra = np.array([getattr(config, name) for name in SIGNALS]) @ self.signals(users, items)
+        return config.rescoring * self.item_scores(users, items) + extra
+
+    def signals(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """[SIGNALS, pairs]. A seen item has only the last: it would match the history by itself."""
+        is_new = (self.seen[users] != items[:, None]).all(1)
+        together, alike = self.co_occurrences(users, items), self.similarities(users, items)
+        return np.array([np.log1p(together) * is_new, alike * is_new, ~is_new])
 
     def co_occurrences(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """With the history's latest items. A seen item gets none: it was counted with them."""
-        seen = self.seen[users]
+        """With the history's latest organic items."""
         pair, step = (self.recency > _FAINT)[users].nonzero()
-        counts = self.model.companions.between(seen[pair, step], items[pair])
-        total = np.bincount(pair, counts * self.recency[users[pair], step], len(items))
-        return total * (seen != items[:, None]).all(1)
+        counts = self.model.catalogue.companions.between(self.seen[users[pair], step], items[pair])
+        return np.bincount(pair, counts * self.recency[users[pair], step], len(items))
+
+    def similarities(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The mean cosine between an item's text and the history's, the latest counting most."""
+        texts, lengths = self.model.catalogue.features, self.model.text_lengths
+        weights = self.recency / (self.recency.sum(1, keepdims=True) + 1e-12) / lengths[self.seen]
+        tastes = (weights[:, None].astype(texts.dtype) @ texts[self.seen])[:, 0]
+        return np.vecdot(tastes.take(users, 0), texts.take(items, 0)) / lengths[items]
 
     def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors = self.model.vectors

@@ -43,8 +43,10 @@ class ModelConfig:
     dropout: float = option(0.25, "Dropout rate", ge=0, lt=1)
     negatives: int = option(512, "compact: sampled items in the item loss", ge=1)
     temperature: float = option(0.055, "compact: temperature of the item score", ge=0.02)
-    rescoring: float = option(1.0, "compact: weight of the item score on organic beams", ge=0)
-    co_occurrence: float = option(2.5, "compact: weight of co-occurrence on organic beams", ge=0)
+    rescoring: float = option(2.0, "compact: weight of the item score on organic beams", ge=0)
+    co_occurrence: float = option(4.0, "compact: the same for co-occurrence with the history")
+    text_similarity: float = option(10.0, "compact: the same for text like the history's")
+    seen_bonus: float = option(0.0, "compact: what an item of the history gets in their place")
     initializer_factor: float = option(1.0, "t5: scale of the initial weights", gt=0)
 
 
@@ -59,5 +61,8 @@ class TrainConfig:
     averaging: float = option(0.1, "Share of the steps that weights are averaged over", ge=0, le=1)
     validations: int = option(5, "Times to validate; the best weights are kept", ge=1)
     validation_users: int = option(3000, "Users sampled for validation", ge=1)
+    fit_rescoring: bool = option(
+        True, "Fit model.co_occurrence, text_similarity and seen_bonus on validation"
+    )
     checkpoint_seconds: float = option(60.0, "Time between checkpoints", ge=0)
     processes: int = option(1, "Data-parallel processes under torchrun, one per GPU", ge=1)

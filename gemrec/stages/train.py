@@ -11,9 +11,11 @@ from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.accuracy import organic_ndcg
 from gemrec.evaluation.log import Log
+from gemrec.evaluation.rescoring import fitted_rescoring
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, build_backbone
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.compact import Compact
 from gemrec.models.config import EmbeddingConfig
 from gemrec.models.devices import best_device, device_of, rank_and_world
 from gemrec.models.sequences import Examples, Steps
@@ -114,7 +116,7 @@ def fit_backbone(
     size = config.batch_size or batch_size_for(int(is_training.sum()))
     held_out = log.cases(log.is_in(VALIDATION) & ~log.is_ad & ~is_training)
     held_out = held_out.sample(config.validation_users, seed)
-    return fit(
+    curve = fit(
         backbone,
         batches=lambda epoch: examples.batches(size, np.random.default_rng([seed, epoch])),
         loss=backbone.objective(examples, sponsored, seed),
@@ -124,3 +126,7 @@ def fit_backbone(
         checkpoint=checkpoint,
         watch=watch,
     )
+    if config.fit_rescoring and len(held_out) and isinstance(backbone, Compact):
+        backbone.config = fitted_rescoring(backbone, held_out)
+    backbone.eval()  # forgets what was worked out from the earlier settings
+    return curve

@@ -45,10 +45,20 @@ def test_co_occurrence_by_hand(untrained, catalogue):
     backbone.catalogue = counted
     histories = [["item 01"], ["item 01", "item 03"], ["item 01", Ad("item 03")], []]
     reading = backbone.eval().read(Users.of(histories, counted, 5).histories)
-    found = reading.co_occurrences(np.arange(4).repeat(4), np.tile(np.arange(4), 4))
+    found = np.expm1(reading.signals(np.arange(4).repeat(4), np.tile(np.arange(4), 4))[0])
     expected = [[0, 0, 2, 0.7], [0, 0, 0.7 * 2 + 0.5, 0], [0, 0, 0.7 * 2, 0], [0, 0, 0, 0]]
     assert found.reshape(4, 4) == pytest.approx(np.array(expected))
     assert counted.popularity[:5].tolist() == [0, 2, 2, 1, 0]
+
+
+def test_text_similarity_by_hand(untrained, catalogue):
+    history = ["item 01", Ad("item 02"), "item 03"]
+    reading = untrained("compact").read(Users.of([history, []], catalogue, 5).histories)
+    _, alike, seen = reading.signals(np.array([0, 0, 0, 1]), np.array([9, 2, 3, 9]))
+    texts = F.normalize(torch.tensor(catalogue.features), dim=1)
+    expected = float((0.49 * texts[1] + texts[3]) @ texts[9]) / 1.49
+    assert alike == pytest.approx([expected, 0, 0, 0], abs=1e-6)
+    assert seen.tolist() == [0, 1, 1, 0]
 
 
 def test_examples_hold_each_step_once_and_never_span_two_users():

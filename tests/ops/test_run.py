@@ -121,6 +121,8 @@ def test_a_refitted_champion_is_challenged_fairly_and_a_rollback_holds(go):
     assert "Only 0 test events are new to both" in verdict(refit=False)
     assert "not worse than version 1 before its refit" in verdict()
     assert registry.champion().number == "3"
+    served = Bundle.load(bundle_folder("models:/gemrec@champion")).backbone.config
+    assert served.text_similarity != resolve("smoke").model.text_similarity  # the fitted weight
 
     mlflow.MlflowClient().set_registered_model_alias("gemrec", "champion", "1")
     assert "Nothing has changed" in verdict()
