@@ -15,6 +15,11 @@ _prefect_home = tempfile.TemporaryDirectory(prefix="prefect-")
 os.environ["PREFECT_HOME"] = _prefect_home.name
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, and the others run beside it."""
+    items.sort(key=lambda item: item.path.name != "test_scheduled.py")
+
+
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GEMREC_HOME", str(tmp_path_factory.mktemp("home")))

@@ -71,7 +71,8 @@ def launch(training: Training, watch: Watcher) -> None:
 
 
 def _report(message: dict[str, object]) -> None:
-    print(_REPORT + json.dumps(message), flush=True)
+    """One short write, so that the lines of several processes never mix in their shared pipe."""
+    os.write(sys.stdout.fileno(), f"{_REPORT}{json.dumps(message)}\n".encode())
 
 
 def _take_part(training: Training) -> None:
@@ -94,7 +95,7 @@ def _take_part(training: Training) -> None:
     try:
         train(**vars(training), watch=watch)
     except Exception as error:
-        _report({"failure": str(error)})
+        _report({"failure": str(error)[:300]})
         raise
     dist.destroy_process_group()
 

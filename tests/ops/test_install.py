@@ -32,4 +32,4 @@ def test_the_demo_runs_when_installed(source, tmp_path, pytestconfig, monkeypatc
     assert str(packages) in call(python, "-c", "import gemrec; print(gemrec.__file__)").stdout
     call(environment / "bin" / "gemrec", "run", "--preset=smoke", "--out=out")
     assert read_json(tmp_path / "out" / "summary.json")["data"]["synthetic"]
-    assert "<svg" in (tmp_path / "out" / "report.html").read_text()
+    assert "data:image/" in (tmp_path / "out" / "report.html").read_text()
