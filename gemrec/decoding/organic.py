@@ -9,6 +9,7 @@ from gemrec.decoding.ragged import top
 from gemrec.decoding.trie import Trie
 
 BEAM = 64
+FIRST_BEAM = 32  # first codes are the dearest to expand, and the unlikelier ones seldom hold a hit
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,16 @@ class Pairs:
 
 def search_organic(trie: Trie, reading: Reading, k: int, excluded: Pairs | None = None) -> Ranking:
     """Each user's k best items. A list is short only if the catalogue has no more to give."""
-    leaves = organic_beam(trie, reading, max(k, BEAM), excluded)
+    leaves = organic_beam(trie, reading, max(k, BEAM), excluded, max(k, FIRST_BEAM))
     return Ranking.of(leaves, leaves.log_p + reading.rescore(leaves.user, leaves.item), k)
 
 
 def organic_beam(
-    trie: Trie, reading: Reading, width: int, excluded: Pairs | None = None
+    trie: Trie,
+    reading: Reading,
+    width: int,
+    excluded: Pairs | None = None,
+    first_width: int | None = None,
 ) -> Frontier:
     frontier = Frontier.root(trie, reading, np.arange(len(reading.ad_logit)), is_ad=False)
     spent = _spent(trie, excluded) if excluded else {}
@@ -44,7 +49,8 @@ def organic_beam(
             log_p = np.where(
                 barred.take(barred.searchsorted(keys), mode="clip") == keys, -np.inf, log_p
             )
-        best = top(frontier.user, log_p, frontier.users, width)
+        kept = first_width if first_width and frontier.level == 1 else width
+        best = top(frontier.user, log_p, frontier.users, kept)
         frontier = frontier.keep(best[log_p[best] > -np.inf])
     return frontier
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemrec.decoding.organic import BEAM, search_organic
+from gemrec.decoding.organic import FIRST_BEAM, search_organic
 from gemrec.evaluation.log import HIDDEN, Cases
 from gemrec.evaluation.metrics import K, ndcg, rank_of, ratio, recall
 from gemrec.models.backbone import Backbone
@@ -29,12 +29,12 @@ class Lists:
 
 
 def organic_lists(backbone: Backbone, cases: Cases, k: int, watch: Watcher = unwatched) -> Lists:
-    """Seen items are struck from the finished beam. If too few are left, it is searched again."""
+    """Seen items are struck from a longer list. If too few are left, it is searched again."""
     trie, kept, removed = backbone.catalogue.trie, [], []
     for batch in cases.batches():
-        beams = search_organic(trie, batch.read_by(backbone), BEAM).item
+        beams = search_organic(trie, batch.read_by(backbone), max(k, FIRST_BEAM)).item
         unseen = without_seen(beams, batch)
-        if (short := batch[unseen[:, -1] < 0]) and len(trie) > BEAM:
+        if (short := batch[unseen[:, -1] < 0]) and len(trie) > FIRST_BEAM:
             again = search_organic(trie, short.read_by(backbone), K, short.seen)
             unseen[unseen[:, -1] < 0] = again.item
         kept.append(beams[:, :k])

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gemrec.decoding.organic import BEAM, organic_beam
+from gemrec.decoding.organic import BEAM, FIRST_BEAM, organic_beam
 from gemrec.decoding.ragged import padded
 from gemrec.evaluation.log import Cases
 from gemrec.models.compact import Compact
@@ -55,7 +55,7 @@ def fit_weights(base: Tensor, signals: Tensor, hit: Tensor, start: Tensor) -> Te
 def _beams(backbone: Compact, cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each finished beam's score without the signals, its signals, and whether it is the hit."""
     reading = backbone.read(cases.histories(backbone.config.history))
-    leaves = organic_beam(backbone.catalogue.trie, reading, BEAM)
+    leaves = organic_beam(backbone.catalogue.trie, reading, BEAM, first_width=FIRST_BEAM)
     user, item = leaves.user, leaves.item
 
     def rows(values: np.ndarray, fill: float = 0) -> np.ndarray:
