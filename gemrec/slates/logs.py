@@ -83,7 +83,7 @@ def load_log(
     )
     check_size(len(requests), int(np.bincount(flat.request).max()))
     histories = [[items.row_of[i] for i in past if i in items.row_of] for past in requests.history]
-    _expect_known("candidate", item_ids, (flat.row >= 0).any())
+    _expect_known("candidate", item_ids, bool((flat.row >= 0).any()))
     _expect_known("history item", requests.history.explode().dropna(), any(histories))
     context = schema.standardise(requests[list(schema.contexts)].to_numpy(float))
     arranged, source = arrange(flat, recent(histories, config.model.history), context)
