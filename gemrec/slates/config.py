@@ -112,7 +112,7 @@ class ExperimentsConfig:
     seeds: int = option(3, "Times that each variant is trained, from `seed` upwards", ge=1, le=20)
     ablations: bool = option(True, "Also train the model without each of its parts")
     alphas: tuple[float, ...] = option(
-        (0, 0.25, 0.5, 1, 2, 4, 8), "The α grid, in logits for an ad of mean eCPM", max_length=64
+        (0, 1, 2, 3, 4, 6, 8), "The α grid, in logits for an ad of mean eCPM", max_length=64
     )
     organic_counts: tuple[int, ...] = option(
         (4, 8, 16), "Numbers of organic candidates to try, besides all", max_length=64
