@@ -53,7 +53,8 @@ class CompactReading:
 
     def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
         context = _rows(self.state, users) + self.model.modes[int(is_ad)]
-        return CompactCursor(self, 0, users, context)
+        temperature = self.model.config.ad_temperature if is_ad else 1.0
+        return CompactCursor(self, 0, users, context, temperature)
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         config = self.model.config
@@ -96,14 +97,21 @@ class CompactCursor:
     level: int
     user: np.ndarray
     context: Tensor
+    temperature: float
 
     def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactCursor":
         prefixes, context = self.reading.model.prefixes, self.context
         if self.level < len(prefixes):
             context = _rows(context, rows).add_(_rows(prefixes[self.level], codes))
-        return CompactCursor(self.reading, self.level + 1, self.user[rows], context)
+        return CompactCursor(
+            self.reading, self.level + 1, self.user[rows], context, self.temperature
+        )
 
     def logits(self, choices: Choices) -> np.ndarray:
+        logits = self._trained_logits(choices)
+        return logits if self.temperature == 1 else logits / self.temperature
+
+    def _trained_logits(self, choices: Choices) -> np.ndarray:
         if choices.item is not None:
             return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
         is_all = len(choices.rows) == len(self.user)

@@ -47,6 +47,7 @@ class ModelConfig:
     co_occurrence: float = option(4.0, "compact: the same for co-occurrence with the history")
     text_similarity: float = option(10.0, "compact: the same for text like the history's")
     seen_bonus: float = option(0.0, "compact: what an item of the history gets in their place")
+    ad_temperature: float = option(1.0, "compact: what the logits of an ad are divided by", gt=0)
     initializer_factor: float = option(1.0, "t5: scale of the initial weights", gt=0)
 
 
@@ -61,8 +62,8 @@ class TrainConfig:
     averaging: float = option(0.1, "Share of the steps that weights are averaged over", ge=0, le=1)
     validations: int = option(5, "Times to validate; the best weights are kept", ge=1)
     validation_users: int = option(3000, "Users sampled for validation", ge=1)
-    fit_rescoring: bool = option(
-        True, "Fit model.co_occurrence, text_similarity and seen_bonus on validation"
+    calibrate: bool = option(
+        True, "Fit co_occurrence, text_similarity, seen_bonus and ad_temperature on validation"
     )
     checkpoint_seconds: float = option(60.0, "Time between checkpoints", ge=0)
     processes: int = option(1, "Data-parallel processes under torchrun, one per GPU", ge=1)

@@ -1,6 +1,6 @@
 """Train GEM-Rec on a market log, and save it as a bundle."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import torch
 from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.accuracy import organic_ndcg
+from gemrec.evaluation.calibration import fitted_ad_temperature
 from gemrec.evaluation.log import Log
 from gemrec.evaluation.rescoring import fitted_rescoring
 from gemrec.files import read_json, write_json
@@ -114,8 +115,10 @@ def fit_backbone(
     sponsored = bids > 0
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
     size = config.batch_size or batch_size_for(int(is_training.sum()))
-    held_out = log.cases(log.is_in(VALIDATION) & ~log.is_ad & ~is_training)
-    held_out = held_out.sample(config.validation_users, seed)
+    held_out, held_out_ads = (
+        log.cases(log.is_in(VALIDATION) & ~is_training & kind).sample(config.validation_users, seed)
+        for kind in (~log.is_ad, log.is_ad)
+    )
     curve = fit(
         backbone,
         batches=lambda epoch: examples.batches(size, np.random.default_rng([seed, epoch])),
@@ -126,7 +129,8 @@ def fit_backbone(
         checkpoint=checkpoint,
         watch=watch,
     )
-    if config.fit_rescoring and len(held_out) and isinstance(backbone, Compact):
-        backbone.config = fitted_rescoring(backbone, held_out)
-    backbone.eval()  # forgets what was worked out from the earlier settings
+    if config.calibrate and len(held_out) and isinstance(backbone, Compact):
+        temperature = fitted_ad_temperature(backbone, held_out_ads, sponsored)
+        backbone.config = replace(fitted_rescoring(backbone, held_out), ad_temperature=temperature)
+        backbone.eval()  # forgets what was worked out from the earlier settings
     return curve

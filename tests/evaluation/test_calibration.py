@@ -1,11 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
+from gemrec.evaluation.calibration import fitted_ad_temperature
+from gemrec.evaluation.log import Log
 from gemrec.evaluation.rescoring import fit_weights
 from gemrec.files import read_json
+from gemrec.serving.bundle import Bundle
 from gemrec.settings import resolve
+from tests.decoding import reference
 from tests.pipeline import run_stages
 
 START = torch.tensor([4.0, 10.0, 0.0]).double()
@@ -39,3 +45,22 @@ def test_a_shop_of_repeat_purchases_gets_them_recommended(tmp_path):
 
     assert read_json(run.model / "model.json")["model"]["seen_bonus"] > -8
     assert read_json(run.evaluated / "accuracy.json")["metrics"]["organic_ndcg_at_10"] > 0.6
+
+
+def test_the_fit_finds_the_temperature_that_drew_the_ads(tiny_run):
+    bundle, rng = Bundle.load(tiny_run.model), np.random.default_rng(0)
+    backbone, codes, sponsored = bundle.backbone, bundle.catalogue.codes, bundle.bids > 0
+    log = Log.read(tiny_run.log, bundle.catalogue)
+    cases = log.cases(log.is_in("validation"))
+    backbone.config = replace(backbone.config, ad_temperature=1.0)
+    logit_of = reference.logits_from(cases.read_by(backbone.eval()), codes)
+    items = log.item.copy()
+    for user, row in enumerate(cases.at):
+        log_p = reference.log_probabilities(
+            lambda *key: logit_of(*key) / 2, user, True, codes, np.flatnonzero(sponsored)
+        )
+        items[row] = max(log_p, key=lambda item: log_p[item] + rng.gumbel())
+    drawn = replace(cases, log=replace(log, item=items))
+
+    assert fitted_ad_temperature(backbone, drawn, sponsored) == pytest.approx(2, rel=0.2)
+    assert fitted_ad_temperature(backbone, drawn[:0], sponsored) == 1
