@@ -40,9 +40,9 @@ def main(run: Path) -> None:
 
 def _race_sasrec(log: Log, cases: Cases, items: int) -> None:
     is_training = log.is_in(TRAIN)
-    events = list(zip(log.user[is_training].tolist(), log.item[is_training].tolist(), strict=True))
+    events = [(int(log.user[at]), int(log.item[at]), int(at)) for at in np.flatnonzero(is_training)]
     rows = {row: row for row in range(items)}
-    data = SequentialDataset.build(events, "SI", global_iid_map=rows, seed=0)
+    data = SequentialDataset.build(events, "SIT", global_iid_map=rows, seed=0)
     peer = recom_sasrec.SASRec(
         n_epochs=100, model_selection="best", val_eval_every=1, seed=0, **PEER
     )

@@ -12,7 +12,7 @@ from gemrec.decoding.ragged import kth_largest, top
 
 _SLACK = 1e-9  # a bound and the score that meets it are summed in different orders
 _PROBE_MARGIN = 4  # beams beyond k, which make the cut-off tighter
-_FREE_BEAMS = 64  # this few in a whole batch cost no more than one
+_FREE_BEAMS = 32  # this few in a whole batch cost no more than one
 
 
 def exact_search(root: Frontier, offers: Offers, lambdas: Sequence[float], k: int) -> Frontier:
