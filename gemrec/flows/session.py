@@ -24,6 +24,9 @@ def session(*preload: str) -> Iterator[None]:
     home.quieten()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     logging.captureWarnings(True)
+    # When a store fails we say so once. Prefect and MLflow would each print their own account.
+    logging.raiseExceptions = False
+    logging.getLogger("mlflow.store.db.utils").addFilter(lambda _: False)
     with full_disk_explained(), ExitStack() as stack:
         if api := os.environ.get("PREFECT_API_URL"):
             _greet(api)

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -106,6 +107,29 @@ def test_deleted_and_truncated_cache_files_are_made_again(unbroken, shop, tmp_pa
     stages = read_json(tmp_path / "out/summary.json")["stages"]
     assert {name for name, stage in stages.items() if not stage["cached"]} == {"market", "train"}
     assert same_sweep(tmp_path / "out", unbroken)
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    mount = ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", tmp_path]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("This user cannot mount a small disk")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+@pytest.mark.slow
+def test_a_disk_that_fills_is_one_message_and_harms_nothing(unbroken, shop, small_disk):
+    home, out, filler = (small_disk / name for name in ("home", "out", "filler"))
+    finish(run(shop, home, out, "--promote"))
+    filler.write_bytes(bytes(shutil.disk_usage(small_disk).free - 500_000))
+
+    (said,) = run(shop, home, out, "--promote", "--set=seed=1").communicate()[1].splitlines()
+
+    assert said.startswith("gemrec: The disk is full.")
+    assert same_sweep(out, unbroken)
+    filler.unlink()
+    assert "version 1" in finish(run(shop, home, out, "--promote", "--set=seed=1"))
 
 
 @pytest.mark.slow
