@@ -1,6 +1,7 @@
 """Each stage's time and peak memory on generated data of Beauty's size, and of ten times that.
 
 At both sizes the slow stages make a tenth of a pass: a tenth of the texts, epoch or test users.
+The sweep samples at most `sweep.users` of them, so that limit is a tenth too.
 """
 
 from pathlib import Path
@@ -54,7 +55,8 @@ def _measure(times: int) -> dict[str, Cost]:
         alone(_sample_tests, folder)
         model, log = folder / "model", folder / "log.parquet"
         costs["evaluate"] = alone(evaluate, model, log, folder)
-        costs["sweep"] = alone(sweep, model, log, folder, SETTINGS, folder)
+        settings = amend(SETTINGS, [{"sweep": {"users": SETTINGS.sweep.users // 10}}])
+        costs["sweep"] = alone(sweep, model, log, folder, settings, folder)
     return costs
 
 
