@@ -138,7 +138,7 @@ def test_shocked_bids_take_over_and_newcomers_can_win(bundle, board):
     market = bundle.backbone, board.cases, bundle.bids, Rules(), np.random.default_rng(0)
     shares = [row["shocked_share"] for row in bid_shock(*market)]
     assert shares == sorted(shares)
-    assert shares[0] < 0.3 < 0.8 < shares[-1]
+    assert shares[0] < 0.3 < 0.9 < shares[-1]
     assert newcomers(*market)[0]["win_ratio"] > 0.3
 
 

@@ -117,8 +117,8 @@ def test_the_tower_takes_the_bids_out_of_the_generator(blueprint):
     log = LoggedScreens(requests, bids.double(), shown, none, none)
     found = {}
     for tower in (False, True):
-        config = FitConfig(tower=tower, min_steps=100, batch_size=32, learning_rate=0.05)
+        config = FitConfig(tower=tower, min_steps=300, batch_size=32, learning_rate=0.05)
         generator, _ = Fitter(blueprint, slate_log(log), config, RULES, seed=0).generator()
         found[tower] = bid_bias([generator], log, RULES)["bid"]
     assert found[False] > 0.3
-    assert abs(found[True]) < found[False] - 0.1
+    assert abs(found[True]) < found[False] / 2
