@@ -1,5 +1,6 @@
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +13,8 @@ from tests.decoding.reference import TableReading, prefixes
 
 
 @pytest.fixture
-def case(shared):
-    return json.loads((shared / "cases" / "auction.json").read_text())
+def case():
+    return json.loads(Path(__file__).with_name("auction.json").read_text())
 
 
 def auction(case, bids, **options):

@@ -22,6 +22,7 @@ from gemrec.runtime import home, store, tracking
 from gemrec.serving.bundle import Bundle
 from gemrec.serving.registry import bundle_folder
 from gemrec.settings import resolve
+from tests.compat.release import missing_keys
 from tests.ops.harness import WORSE
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
@@ -67,6 +68,8 @@ def test_a_run_is_told_in_both_uis_and_a_new_grid_repeats_only_the_sweep(go, sho
     parent = mlflow.last_active_run()
     sweep = pd.read_csv(outcome.out / "sweep.csv")
     assert parent.info.status == "FINISHED"
+    missing = missing_keys("summary.json", outcome.out / "summary.json")
+    assert [key for key in missing if not key.startswith("operating_point.")] == []  # no target
     assert parent.data.params["train.steps"] == str(resolve("smoke").train.steps)
     assert outcome.flow_run in parent.data.tags["mlflow.note.content"]
     assert len(mlflow.MlflowClient().get_metric_history(parent.info.run_id, "train.code_loss")) > 1

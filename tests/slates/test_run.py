@@ -18,6 +18,7 @@ from gemrec.slates import variants
 from gemrec.slates.experiments import run_experiments
 from gemrec.slates.own_log import read_log
 from gemrec.slates.publish import publish
+from tests.compat.release import missing_keys
 
 VARIANTS = ["full", "ntp_only", "no_wsft", "no_permpo", "no_tower", "pointwise", "upstream"]
 
@@ -95,6 +96,7 @@ def test_the_command_runs_the_flow_and_logs_a_model_that_serves_the_same_screens
     out = tmp_path / "slates"
     assert main(["slates", f"--from={finished}", f"--out={out}", "--preset=smoke"]) == 0
     results = read_json(out / "slates.json")
+    assert missing_keys("slates.json", out / "slates.json") == []
     assert list(results["offline"]) == VARIANTS
     assert "Simulated users and bids" in (out / "report.html").read_text("utf-8")
 
