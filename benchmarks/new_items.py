@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import organic_log, trained
+from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TEST
 from gemrec.evaluation.accuracy import organic_lists
 from gemrec.evaluation.metrics import K
 from gemrec.models.backbone import restore_backbone, weights_of
 from gemrec.models.catalogue import Catalogue
-from gemrec.serving.bundle import Bundle
 
 NEW_SHARE = 0.05
 

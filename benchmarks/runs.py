@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from gemrec.columns import TRAIN
-from gemrec.evaluation.log import Log
 from gemrec.models.backbone import Backbone, build_backbone
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.log import Log
 from gemrec.models.sequences import Histories
 from gemrec.models.t5 import T5
 from gemrec.progress import Watcher, unwatched

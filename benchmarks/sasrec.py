@@ -10,11 +10,11 @@ from cornac.data import SequentialDataset
 from cornac.models.sasrec import recom_sasrec
 
 from benchmarks.runs import organic_log, trained
+from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TRAIN, VALIDATION
 from gemrec.evaluation.accuracy import organic_lists
-from gemrec.evaluation.log import Cases, Log
 from gemrec.evaluation.metrics import K, ndcg, rank_of
-from gemrec.serving.bundle import Bundle
+from gemrec.models.log import Cases, Log
 
 GOAL = 0.040
 USERS = 4000

@@ -13,8 +13,8 @@ from benchmarks.runs import LOG, generate, paper_t5, trained
 from gemrec.columns import TRAIN
 from gemrec.decoding.bids import Offers
 from gemrec.decoding.frontier import Frontier
-from gemrec.evaluation.log import Cases, Log
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.log import Cases, Log
 from gemrec.models.quantiser import number_collisions
 from gemrec.serving.requests import Users
 from gemrec.stages.evaluate import held_out_cases

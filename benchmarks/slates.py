@@ -13,11 +13,11 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gemrec.decoding.slates import generate
 from gemrec.models.ugr.blueprint import Blueprint, Schema
+from gemrec.models.ugr.config import GeneratorConfig, ScreenConfig
 from gemrec.models.ugr.requests import AD, Candidates, arrange, recent, spread
+from gemrec.models.ugr.search import generate
 from gemrec.settings import resolve
-from gemrec.slates.config import GeneratorConfig, ScreenConfig
 
 ITEMS = 12_000
 ROUNDS = 30

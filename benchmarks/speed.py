@@ -10,16 +10,16 @@ from cornac.models.tiger.tiger import TIGERSeq2Seq
 
 from benchmarks.measuring import cpu_seconds
 from benchmarks.runs import LOG, generate, organic_log, paper_t5, trained
+from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TRAIN
 from gemrec.decoding.bids import BidTree
 from gemrec.evaluation.accuracy import organic_lists, organic_ndcg
-from gemrec.evaluation.config import SweepConfig
-from gemrec.evaluation.log import Cases, Log
 from gemrec.evaluation.metrics import K
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.catalogue import Catalogue
-from gemrec.serving.bundle import Bundle
+from gemrec.models.log import Cases, Log
+from gemrec.settings.evaluation import SweepConfig
 from gemrec.stages.evaluate import held_out_cases
 
 USERS = 4096

@@ -7,10 +7,10 @@ from gemrec.errors import BundleError, DataError, GemrecError, RequestError, Set
 
 if TYPE_CHECKING:
     from gemrec.serving.bid_book import BidBook
+    from gemrec.serving.ranker import Placement, Ranker, load_ranker
     from gemrec.serving.recommender import Recommender, load
     from gemrec.serving.requests import Ad
     from gemrec.serving.responses import Explanation, Slot
-    from gemrec.serving.slates import Placement, Ranker, load_ranker
 
 __all__ = [
     "Ad",
@@ -35,7 +35,7 @@ _SERVING = {
     "recommender": ("Recommender", "load"),
     "requests": ("Ad",),
     "responses": ("Explanation", "Slot"),
-    "slates": ("Placement", "Ranker", "load_ranker"),
+    "ranker": ("Placement", "Ranker", "load_ranker"),
 }
 
 

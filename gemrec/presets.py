@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from gemrec.slates import config as slates
-
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     # The sizes and schedules of the GEM-Rec paper. It needs a GPU.
@@ -34,7 +32,12 @@ PRESETS: dict[str, dict[str, Any]] = {
             "validations": 50,
         },
         "auction": {"search": "beam"},
-        "slates": slates.PAPER,
+        "slates": {
+            "candidates": {"organic": 500, "ads": 300, "trending": 200},
+            "model": {"width": 256, "heads": 8, "hidden": 512, "history": 20, "text_width": 128},
+            "train": {"epochs": 10, "batch_size": 128, "learning_rate": 1e-3},
+            "experiments": {"organic_counts": (30, 50, 100, 200)},
+        },
     },
     # A few seconds of training: for checking a set-up, not for a model worth serving.
     "smoke": {
@@ -42,6 +45,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"width": 32, "layers": 1, "head_width": 16, "feed_forward": 64, "dropout": 0.1},
         "train": {"steps": 150, "learning_rate": 1e-2, "validations": 2, "validation_users": 300},
         "sweep": {"lambdas": (0, 1, 10), "audit_trials": 30},
-        "slates": slates.SMOKE,
+        "slates": {
+            "candidates": {"organic": 12, "ads": 4, "trending": 2},
+            "log": {"requests": 600},
+            "model": {"width": 16, "hidden": 16},
+            "train": {"min_steps": 8, "batch_size": 48},
+            "experiments": {"seeds": 1, "alphas": (0, 1, 8), "organic_counts": (4,)},
+        },
     },
 }

@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -6,10 +7,13 @@ import pytest
 
 from gemrec.runtime import home
 from gemrec.settings import resolve
+from tests.harness import small_shop
 from tests.pipeline import run_stages
 
-pytest_plugins = ["tests.ops.servers"]
+pytest_plugins = ["tests.servers", "tests.slate_run"]
 
+# A background job ignores Ctrl-C and passes that on, which keeps Prefect's workers from stopping.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 home.quieten()
 _prefect_home = tempfile.TemporaryDirectory(prefix="prefect-")
 os.environ["PREFECT_HOME"] = _prefect_home.name
@@ -39,3 +43,8 @@ def shared():
 def tiny_run(tmp_path_factory):
     """The folders of a briefly trained model of the tiny demo shop."""
     return run_stages(tmp_path_factory.mktemp("tiny"), "demo-tiny", resolve("smoke"))
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    return small_shop(tmp_path_factory.mktemp("data") / "shop")

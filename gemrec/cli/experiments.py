@@ -34,8 +34,8 @@ def density(text: str) -> float | None:
 
 def run(args: Namespace) -> None:
     from gemrec.cli.forecast import warn_if_slow
-    from gemrec.evaluation.experiments.tables import TABLES, cells
     from gemrec.flows.session import session
+    from gemrec.reports.experiments.tables import TABLES, cells
     from gemrec.runtime.console import say, show_table
 
     warn_if_slow(settings_from(args))

@@ -24,12 +24,12 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gemrec.bundles.locations import is_uri
+    from gemrec.bundles.scores import check_destination
     from gemrec.datasets.source import parts
     from gemrec.flows.session import session
     from gemrec.runtime.console import say
     from gemrec.serving.reading import reading_config
-    from gemrec.serving.registry import is_uri
-    from gemrec.serving.scores import check_destination
 
     # The flow checks these too, but only once a server has started.
     reading_config(args.overrides)

@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     bids = read_bids(args.bids, reading_config(args.overrides)) if args.bids else {}
 
     from gemrec.runtime.console import say
-    from gemrec.serving.slates import load_ranker
+    from gemrec.serving.ranker import load_ranker
 
     ranker = load_ranker(args.model)
     known = ranker.catalogue.row_of

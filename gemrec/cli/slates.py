@@ -28,10 +28,10 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from gemrec.evaluation.slates import tables
     from gemrec.flows.session import session
+    from gemrec.reports.slates import tables
     from gemrec.runtime.console import say, show_table
-    from gemrec.slates.folders import check_folders
+    from gemrec.stages.slates.folders import check_folders
 
     # The flow checks these too, but only once a server has started.
     settings_from(args)

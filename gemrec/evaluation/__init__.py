@@ -1,1 +1,1 @@
-"""Metrics, sweeps, baselines, figures and the report."""
+"""Metrics, baselines, audits and experiments. Nothing here fits a weight."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemrec.decoding.organic import FIRST_BEAM, search_organic
-from gemrec.evaluation.log import HIDDEN, Cases
 from gemrec.evaluation.metrics import K, ndcg, rank_of, ratio, recall
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import HIDDEN, Cases
 from gemrec.progress import Progress, Watcher, unwatched
 
 

@@ -9,10 +9,10 @@ from gemrec.decoding.bids import Offers
 from gemrec.decoding.frontier import Frontier, Ranking
 from gemrec.decoding.ragged import padded, places, top
 from gemrec.evaluation.accuracy import Lists, first_k, without_seen
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.metrics import K
 from gemrec.evaluation.outcomes import Outcomes, Scoreboard
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import Cases
 
 INTERVALS = (50, 20, 10, 5, 3, 2, 1)  # the blender makes every n-th slot an ad
 _SUCCESSORS, _POPULAR = 50, 300  # candidates, of which K must outlast the removal of seen items

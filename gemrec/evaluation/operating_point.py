@@ -11,11 +11,11 @@ from gemrec.decoding.bids import BidTree
 from gemrec.decoding.config import MAX_LAMBDA, Rules
 from gemrec.decoding.pricing import ad_probability
 from gemrec.errors import SettingsError
-from gemrec.evaluation.config import TargetConfig
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import Cases
 from gemrec.serving.slots import fill_slots
+from gemrec.settings.evaluation import TargetConfig
 
 ROLLOUT_SLOTS = 20
 _ROLLOUT_USERS = 200

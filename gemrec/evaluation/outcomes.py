@@ -9,10 +9,10 @@ import numpy as np
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
 from gemrec.decoding.config import Rules
-from gemrec.evaluation.log import HIDDEN, Cases
 from gemrec.evaluation.metrics import Bootstrap, K, ndcg, rank_of, ratio, recall
 from gemrec.models.backbone import Backbone
 from gemrec.models.catalogue import LEVELS
+from gemrec.models.log import HIDDEN, Cases
 from gemrec.progress import Progress, Watcher, unwatched
 
 NEED_INTENT = ("ad_ndcg_at_10", "ad_prefix_depth")

@@ -4,7 +4,7 @@ import great_expectations.expectations as gxe
 from great_expectations.expectations.row_conditions import Column
 
 from gemrec.expectations.suites import Rule, Suite, between, filled, has_rows, unique
-from gemrec.slates.config import MAX_AMOUNT, MAX_LENGTH, MAX_SCORE
+from gemrec.limits import MAX_AMOUNT, MAX_LENGTH, MAX_SCORE
 
 
 def requests() -> list[Rule]:

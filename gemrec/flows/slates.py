@@ -7,7 +7,7 @@ from prefect import flow
 
 from gemrec.flows.parameters import AbsolutePath, Preset
 from gemrec.settings import resolve
-from gemrec.slates.folders import check_folders
+from gemrec.stages.slates.folders import check_folders
 from gemrec.tasks import slates as steps
 from gemrec.tasks.tracked import tracked_run
 

@@ -1,1 +1,1 @@
-"""The saved models, and what answers requests with them."""
+"""The recommender and the ranker, and the requests that they answer."""

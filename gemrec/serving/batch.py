@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gemrec import sql
+from gemrec.bundles.scores import SCHEMA, writing_scores
 from gemrec.columns import IS_AD, USER
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.events import read_events
@@ -21,7 +22,6 @@ from gemrec.progress import Progress, Watcher, unwatched
 from gemrec.serving import requests
 from gemrec.serving.recommender import Recommender
 from gemrec.serving.requests import MAX_HISTORY, Ad, History
-from gemrec.serving.scores import SCHEMA, writing_scores
 
 HISTORY = "history"
 _BATCH = 2048

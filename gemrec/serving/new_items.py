@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.errors import RequestError
 from gemrec.models.backbone import restore_backbone, weights_of
 from gemrec.models.devices import device_of
 from gemrec.models.quantiser import number_collisions
 from gemrec.models.text import embed_texts
-from gemrec.serving.bundle import Bundle
 from gemrec.serving.requests import item_id
 
 Description = str | Sequence[float]  # an item's text, or its vector

@@ -8,6 +8,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from gemrec.bundles.locations import bundle_folder
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import Bids, BidTree, Overlay
 from gemrec.decoding.config import Rules
@@ -16,9 +18,7 @@ from gemrec.errors import BundleError
 from gemrec.models.catalogue import Catalogue
 from gemrec.serving import requests
 from gemrec.serving.bid_book import BidBook
-from gemrec.serving.bundle import Bundle
 from gemrec.serving.new_items import Description, with_items
-from gemrec.serving.registry import bundle_folder
 from gemrec.serving.requests import History, Steering, Users
 from gemrec.serving.responses import Slot, slots_of
 from gemrec.serving.slots import fill_slots

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from gemrec.errors import RequestError
 from gemrec.serving import pyfunc
 from gemrec.serving.messages import Strict
-from gemrec.serving.slates import load_ranker
+from gemrec.serving.ranker import load_ranker
 
 
 class Candidate(BaseModel):
@@ -50,7 +50,7 @@ class Answer(BaseModel):
 
 def log_model(bundle: Path) -> str:
     """Log a ranker's bundle as a pyfunc model in the active run, and return the model's URI."""
-    return pyfunc.log_model(bundle, "ugr", Path(__file__).with_name("slates_script.py"))
+    return pyfunc.log_model(bundle, "ugr", Path(__file__).with_name("ranker_script.py"))
 
 
 class RankerModel(PythonModel):

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.bids import BidTree
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.guarantees import CHECKS, replay
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.metrics import K
 from gemrec.evaluation.operating_point import at
 from gemrec.files import write_json
+from gemrec.models.log import Cases
 from gemrec.progress import Progress, Watcher, unwatched
-from gemrec.serving.bundle import Bundle
 from gemrec.serving.slots import fill_slots
 from gemrec.settings import Settings
 from gemrec.stages.evaluate import held_out_cases

@@ -7,16 +7,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.columns import ITEM, TEST, USER
 from gemrec.errors import DataError
 from gemrec.evaluation.accuracy import organic_lists
 from gemrec.evaluation.baselines import counting_baselines
-from gemrec.evaluation.log import HIDDEN, Cases, Log
 from gemrec.evaluation.metrics import Bootstrap, K, ndcg, rank_of, recall
 from gemrec.files import write_json
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.log import HIDDEN, Cases, Log
 from gemrec.progress import Watcher, unwatched
-from gemrec.serving.bundle import Bundle
 
 PREDICTIONS = 30
 

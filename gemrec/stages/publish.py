@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gemrec.bundles.recommender import copy_bundle
 from gemrec.datasets.bids import write_bids
-from gemrec.evaluation.figures import run_figures
-from gemrec.evaluation.report import Results, write_report
-from gemrec.evaluation.sample_feeds import sample_feeds
 from gemrec.files import read_json, write_json
-from gemrec.serving.bundle import copy_bundle
+from gemrec.reports.figures import run_figures
+from gemrec.reports.run import Results, write_report
+from gemrec.reports.sample_feeds import sample_feeds
 from gemrec.serving.recommender import load
 from gemrec.settings import Settings
 

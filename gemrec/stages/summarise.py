@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gemrec.evaluation.experiments.report import write_report
-from gemrec.evaluation.experiments.tables import Rows, over_seeds
 from gemrec.files import read_json, write_json
+from gemrec.reports.experiments.page import write_report
+from gemrec.reports.experiments.tables import Rows, over_seeds
 from gemrec.settings import Settings
 
 FORMAT_VERSION = 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.bids import BidTree, Offers
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.baselines import staged
@@ -13,7 +14,6 @@ from gemrec.evaluation.operating_point import at, operating_point, rollout
 from gemrec.evaluation.outcomes import NEED_INTENT, Scoreboard, outcomes
 from gemrec.files import write_json
 from gemrec.progress import Watcher, unwatched
-from gemrec.serving.bundle import Bundle
 from gemrec.settings import Settings
 from gemrec.stages.evaluate import held_out_cases, read_organic
 from gemrec.stages.train import bid_array

@@ -7,23 +7,23 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.accuracy import organic_ndcg
-from gemrec.evaluation.calibration import fitted_ad_temperature
-from gemrec.evaluation.log import Log
-from gemrec.evaluation.rescoring import fitted_rescoring
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, build_backbone
+from gemrec.models.calibration import fitted_ad_temperature
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.compact import Compact
 from gemrec.models.config import EmbeddingConfig
 from gemrec.models.devices import best_device, device_of, rank_and_world
+from gemrec.models.log import Log
+from gemrec.models.rescoring import fitted_rescoring
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.text import Projection
 from gemrec.models.training import fit
 from gemrec.progress import Watcher, unwatched
-from gemrec.serving.bundle import Bundle
 from gemrec.settings import Settings
 from gemrec.stages.embed import read_vectors
 from gemrec.stages.tokenize import read_codes, read_quantiser

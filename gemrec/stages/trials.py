@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.bids import Offers
 from gemrec.evaluation.baselines import staged
 from gemrec.evaluation.experiments.market_changes import bid_shock, newcomers
@@ -13,7 +14,6 @@ from gemrec.evaluation.experiments.validity import validity_without_trie
 from gemrec.evaluation.outcomes import outcomes
 from gemrec.files import write_json
 from gemrec.progress import Progress, Watcher, unwatched
-from gemrec.serving.bundle import Bundle
 from gemrec.settings import Settings
 from gemrec.stages.sweep import rules_of, scoreboard
 

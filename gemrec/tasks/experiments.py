@@ -54,7 +54,7 @@ def summarise(seeds: Seeds, settings: Settings, out: Path) -> None:
 @plain_task("log to MLflow")
 def log_experiments(run: Run, seeds: Seeds, out: Path) -> str:
     """Log the tables, the figures and a run per model. Returns the link that compares those."""
-    from gemrec.evaluation.experiments.tables import TABLES, cells
+    from gemrec.reports.experiments.tables import TABLES, cells
 
     client = mlflow.MlflowClient()
     client.log_artifacts(run.id, str(out / "figures"), "figures")

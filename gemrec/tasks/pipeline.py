@@ -13,8 +13,8 @@ from gemrec.files import write_json
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, QuantiserConfig
 from gemrec.runtime import home
-from gemrec.runtime.distributed import Training, launch
 from gemrec.settings import Settings
+from gemrec.stages.distributed import Training, launch
 from gemrec.tasks.artifacts import watching
 from gemrec.tasks.step import GPU, Job, plain_task, step
 
@@ -85,7 +85,7 @@ def market(job: Job, prepared: Path, tokenized: Path, config: MarketConfig, seed
     build_market(prepared, tokenized, config, seed, job.out)
 
 
-@step("gemrec.runtime.distributed", pool=GPU, reads=_TABLES)
+@step("gemrec.stages.distributed", pool=GPU, reads=_TABLES)
 def train(
     job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
 ) -> None:
@@ -94,7 +94,7 @@ def train(
     launch(training, job.watch)
 
 
-@step("gemrec.runtime.distributed", pool=GPU, reads=_TABLES)
+@step("gemrec.stages.distributed", pool=GPU, reads=_TABLES)
 def refit(
     job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
 ) -> None:

@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gemrec.bundles.locations import bundle_folder
 from gemrec.promotion import gate, registry
 from gemrec.promotion.gate import Entrant, Verdict
 from gemrec.promotion.registry import Candidate, Version
 from gemrec.runtime.console import say
-from gemrec.serving.registry import bundle_folder
 from gemrec.settings import Settings
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.pipeline import LOG, MODEL
@@ -39,7 +39,7 @@ def compare(made: Folders, fetched: Path, evaluated: Path, name: str, *, refitte
 @plain_task()
 def log_refit(refitted: Path, swept: Path, settings: Settings) -> str:
     """Log the refitted model, with the sweep's operating point, and return its URI."""
-    from gemrec.serving.bundle import copy_bundle
+    from gemrec.bundles.recommender import copy_bundle
     from gemrec.serving.pyfunc import log_model
 
     with TemporaryDirectory() as scratch:

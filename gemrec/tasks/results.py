@@ -51,7 +51,7 @@ def log_results(run: Run, out: Path, trained: Path) -> str:
 @plain_task()
 def log_sweep(run: Run, swept: Path) -> str:
     """Log one MLflow run per λ, show the frontier, and return the link that compares the runs."""
-    from gemrec.evaluation.figures import frontier_png
+    from gemrec.reports.figures import frontier_png
 
     link = tracking.log_sweep(run.id, swept / "sweep.csv")
     rows = sweep_rows(tracking.read_sweep(swept / "sweep.csv"))

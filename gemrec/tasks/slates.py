@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gemrec.datasets.config import DataConfig
-from gemrec.evaluation.slates import tables
 from gemrec.files import read_json
+from gemrec.reports.slates import tables
 from gemrec.runtime import tracking
 from gemrec.runtime.outputs import delivering
 from gemrec.settings import Settings
-from gemrec.slates.config import CandidatesConfig, ExperimentsConfig, SlatesConfig
+from gemrec.settings.slates import CandidatesConfig, ExperimentsConfig, SlatesConfig
 from gemrec.tasks import checks
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.step import GPU, Job, plain_task, step
@@ -36,28 +36,28 @@ def for_training(config: SlatesConfig) -> SlatesConfig:
     return replace(for_log(config), model=config.model, train=config.train, experiments=variants)
 
 
-@step("gemrec.slates.simulate")
+@step("gemrec.stages.slates.simulate")
 def retrieve(job: Job, model: Path, events: Path, config: CandidatesConfig, requests: int) -> None:
     """Retrieve each business line's candidates at the steps that GEM-Rec was not trained on."""
-    from gemrec.slates.simulate import retrieve
+    from gemrec.stages.slates.simulate import retrieve
 
     retrieve(model, events, config, requests, job.out, job.watch)
 
 
-@step("gemrec.slates.simulate")
+@step("gemrec.stages.slates.simulate")
 def simulate(job: Job, retrieved: Path, config: SlatesConfig, seed: int) -> None:
     """Blend the screens as a staged system would, and draw the hidden user's feedback."""
-    from gemrec.slates.simulate import simulate
+    from gemrec.stages.slates.simulate import simulate
 
     simulate(retrieved, config, seed, job.out)
 
 
-@step("gemrec.slates.own_log")
+@step("gemrec.datasets.slate_log")
 def read_log(job: Job, folder: Path, data: DataConfig, config: SlatesConfig) -> None:
     """Read a team's own slate log."""
-    from gemrec.slates.own_log import read_log
+    from gemrec.datasets.slate_log import read_log
 
-    read_log(folder, data, config, job.out)
+    read_log(folder, data, job.out, length=config.screen.length, requests=config.log.requests)
 
 
 def check(log: Path, docs: Path) -> None:
@@ -67,20 +67,20 @@ def check(log: Path, docs: Path) -> None:
         checks.check(table, log, docs, suite)
 
 
-@step("gemrec.slates.variants", pool=GPU)
+@step("gemrec.stages.slates.variants", pool=GPU)
 def train_ugr(job: Job, log: Path, model: Path, config: SlatesConfig, seed: int) -> None:
     """Train the generator, its ablations, the list evaluator and the pointwise ranker."""
-    from gemrec.slates.variants import train
+    from gemrec.stages.slates.variants import train
 
     train(log, model, config, seed, job.out, job.checkpoint, job.watch)
 
 
-@step("gemrec.slates.experiments")
+@step("gemrec.stages.slates.experiments")
 def experiments(
     job: Job, log: Path, model: Path, trained: Path, config: SlatesConfig, seed: int
 ) -> None:
     """Run the experiments and the audit on the test requests, and save the ranker."""
-    from gemrec.slates.experiments import run_experiments
+    from gemrec.stages.slates.experiments import run_experiments
 
     run_experiments(log, model, trained, config, seed, job.out)
 
@@ -88,7 +88,7 @@ def experiments(
 @plain_task()
 def publish(made: Folders, settings: Settings, run: Run, out: Path) -> None:
     """Write the results, the report, the ranker and a simulated log into `out`."""
-    from gemrec.slates.publish import publish
+    from gemrec.stages.slates.publish import publish
 
     with delivering(out, kind="slates") as staged:
         publish(made.log, made.studied, settings, run.stages, staged)
@@ -100,7 +100,7 @@ def log_results(made: Folders, run: Run, out: Path) -> tuple[str, str]:
     import mlflow
 
     from gemrec.serving.slates_pyfunc import log_model
-    from gemrec.slates.variants import Trained
+    from gemrec.stages.slates.variants import Trained
 
     results, curve = read_json(out / "slates.json"), Trained(made.trained).curve
     variants = []

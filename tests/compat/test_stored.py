@@ -15,8 +15,8 @@ from gemrec.datasets.config import DataConfig
 from gemrec.runtime.outputs import RUN_RESULTS, check_out
 from gemrec.serving.batch import score_users
 from gemrec.settings import Settings, amend, resolve
-from gemrec.slates.simulate import retrieve
 from gemrec.stages.evaluate import evaluate
+from gemrec.stages.slates.simulate import retrieve
 from gemrec.stages.sweep import sweep
 from tests.compat.release import ANSWERS, RELEASE, assert_holds, history_of
 

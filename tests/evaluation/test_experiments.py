@@ -1,10 +1,10 @@
 import mlflow
 import pytest
 
-from gemrec.evaluation.experiments.tables import TABLES, cells, over_seeds
 from gemrec.files import read_json
 from gemrec.flows.experiments import experiments
-from tests.ops.harness import small_shop
+from gemrec.reports.experiments.tables import TABLES, cells, over_seeds
+from tests.harness import small_shop
 
 
 def test_seeds_are_averaged_with_their_spread():

@@ -10,10 +10,10 @@ import pytest
 
 from gemrec.decoding.bids import BidTree
 from gemrec.evaluation.baselines import counting_baselines
-from gemrec.evaluation.log import Log
 from gemrec.evaluation.metrics import Bootstrap
 from gemrec.evaluation.outcomes import Outcomes, Scoreboard
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.log import Log
 
 IDS = list("abcd")
 CODES = np.array([[0, 0, 0, 0], [0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0]])

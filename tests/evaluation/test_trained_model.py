@@ -9,17 +9,17 @@ import pytest
 
 import gemrec
 from gemrec import SettingsError
+from gemrec.bundles.recommender import copy_bundle
 from gemrec.decoding import auction, pricing
 from gemrec.decoding.bids import BidTree, Offers
 from gemrec.decoding.config import Rules
 from gemrec.evaluation.baselines import staged
-from gemrec.evaluation.config import TargetConfig
 from gemrec.evaluation.experiments import shading
 from gemrec.evaluation.experiments.market_changes import bid_shock, newcomers
 from gemrec.evaluation.operating_point import at, operating_point
 from gemrec.evaluation.outcomes import outcomes
-from gemrec.serving.bundle import copy_bundle
 from gemrec.settings import amend
+from gemrec.settings.evaluation import TargetConfig
 from gemrec.stages.audit import audit
 from gemrec.stages.sweep import scoreboard, sweep
 from tests.decoding import reference

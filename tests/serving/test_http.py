@@ -17,14 +17,14 @@ import numpy as np
 import pytest
 
 import gemrec
+from gemrec.bundles.locations import CHAMPION_URI
 from gemrec.runtime import home, tracking
 from gemrec.runtime.servers import Server
 from gemrec.runtime.tether import tethered
 from gemrec.serving import messages
 from gemrec.serving.pyfunc import log_model
-from gemrec.serving.registry import CHAMPION_URI
 from gemrec.serving.requests import Steering
-from tests.ops.harness import free_ports
+from tests.harness import free_ports
 
 
 @pytest.fixture(scope="module")

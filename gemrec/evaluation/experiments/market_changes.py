@@ -6,11 +6,11 @@ import numpy as np
 
 from gemrec.decoding.bids import BidTree
 from gemrec.decoding.config import Rules
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.metrics import ratio
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import Outcomes, outcomes
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import Cases
 
 SHOCKED_SHARE, SHOCK = 0.05, 10.0
 SHOCK_LAMBDAS = (0.0, 0.5, 1.0, 2.0)

@@ -14,11 +14,11 @@ from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree, Offers, boost
 from gemrec.decoding.config import Rules
 from gemrec.decoding.pricing import ad_probability, item_price
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.metrics import ratio
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import outcomes
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import Cases
 
 LAMBDAS = (0.5, 1.0, 5.0)
 SHARES = np.linspace(1, 0.025, 40)  # of its value, that an advertiser may bid

@@ -9,9 +9,9 @@ from gemrec.decoding.config import Rules
 from gemrec.decoding.frontier import Choices, Reading
 from gemrec.decoding.pricing import ad_probability
 from gemrec.decoding.ragged import log_softmax, top
-from gemrec.evaluation.log import Cases
 from gemrec.evaluation.operating_point import at
 from gemrec.models.backbone import Backbone
+from gemrec.models.log import Cases
 
 LAMBDAS = (0.0, 1.0, 10.0)
 

@@ -1,1 +1,1 @@
-"""The experiments on UGR, and their report."""
+"""The experiments on UGR."""

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 
 from gemrec import sql
-from gemrec.decoding.slates import generate_among
 from gemrec.evaluation.slates.auction import Policy
 from gemrec.market_sim.slates import marketplace
+from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
+from gemrec.models.ugr.log import SlateLog
 from gemrec.models.ugr.requests import AD, FIRST_BUSINESSES, ORGANIC
-from gemrec.slates.config import LoggingConfig, UserConfig
-from gemrec.slates.logs import SlateLog
+from gemrec.models.ugr.search import generate_among
 
 OUTCOMES = ("clicks", "purchases", "gmv", "ad_spend")
 COMPARISONS = (("blended", "staged"), ("unified", "staged"), ("unified", "blended"))

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gemrec.decoding.slates import Screens, generate, logits_along, step_scores
 from gemrec.evaluation.slates.metrics import offline_metrics
+from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.evaluator import ListEvaluator
 from gemrec.models.ugr.generator import Generator
+from gemrec.models.ugr.log import SlateLog
 from gemrec.models.ugr.requests import EMPTY, LoggedScreens, take
-from gemrec.slates.config import ScreenConfig
-from gemrec.slates.logs import SlateLog
+from gemrec.models.ugr.search import Screens, generate, logits_along, step_scores
 
 LARGEST_BOOST = 32.0  # in logits for an ad of mean eCPM: α is sought below this
 SOLVER_STEPS = 10

@@ -4,11 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from gemrec.decoding.slates import logits_along
 from gemrec.evaluation.slates.offline import over_seeds
+from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.generator import Generator
 from gemrec.models.ugr.requests import LoggedScreens
-from gemrec.slates.config import ScreenConfig
+from gemrec.models.ugr.search import logits_along
 
 BANDS = 10
 

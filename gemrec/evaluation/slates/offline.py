@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gemrec.decoding.slates import generate, generate_among, logits_along, search
 from gemrec.evaluation.slates.metrics import offline_metrics
+from gemrec.limits import MAX_CANDIDATES
+from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.evaluator import PointwiseRanker
 from gemrec.models.ugr.generator import Generator
 from gemrec.models.ugr.requests import ORGANIC, LoggedScreens
-from gemrec.slates.config import MAX_CANDIDATES, ScreenConfig
+from gemrec.models.ugr.search import generate, generate_among, logits_along, search
 
 Metrics = dict[str, float]
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from gemrec import sql
-from gemrec.slates.config import LoggingConfig, ScreenConfig, SlatesConfig, UserConfig
+from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
+from gemrec.models.ugr.config import ScreenConfig
 
 HIDDEN = "hidden"  # the folder of a simulated log that holds the hidden user's tables
 HIDDEN_TABLES = ("intents", "directions")
@@ -18,16 +19,23 @@ HIDDEN_TABLES = ("intents", "directions")
 NO_NEIGHBOURS = Path(HIDDEN, "exposures_without_neighbours.parquet")
 
 
-def write_log(db: sql.Database, config: SlatesConfig, seed: int, out: Path) -> None:
+def write_log(
+    db: sql.Database,
+    logging: LoggingConfig,
+    rules: ScreenConfig,
+    user: UserConfig,
+    seed: int,
+    out: Path,
+) -> None:
     """Draw the bids of `retrieved` around `mean_bids`, blend the screens and draw the feedback."""
-    sql.build(db, "slates/candidates", seed=seed, spread=config.logging.bid_spread)
+    sql.build(db, "slates/candidates", seed=seed, spread=logging.bid_spread)
     db.table("candidates").to_parquet(str(out / "candidates.parquet"))
-    positions = sql.scalar(db, "select count(*) from requests") * config.screen.length
-    sql.build(db, "slates/line_order", seed=seed, noise=config.logging.rank_noise)
-    blend(db, config.logging, config.screen, round(config.logging.ad_load * positions), seed)
-    worlds = {Path("exposures.parquet"): config.user, NO_NEIGHBOURS: no_neighbours(config.user)}
-    for name, user in worlds.items():
-        sql.build(db, "slates/responses", **asdict(user))
+    positions = sql.scalar(db, "select count(*) from requests") * rules.length
+    sql.build(db, "slates/line_order", seed=seed, noise=logging.rank_noise)
+    blend(db, logging, rules, round(logging.ad_load * positions), seed)
+    worlds = {Path("exposures.parquet"): user, NO_NEIGHBOURS: no_neighbours(user)}
+    for name, world in worlds.items():
+        sql.build(db, "slates/responses", **asdict(world))
         sql.export(db, "slates/exposures", out / name, seed=seed)
 
 

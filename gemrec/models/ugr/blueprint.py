@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gemrec.models.ugr.config import GeneratorConfig
 from gemrec.models.ugr.evaluator import ListEvaluator, PointwiseRanker
 from gemrec.models.ugr.features import Features
 from gemrec.models.ugr.generator import Generator
-from gemrec.slates.config import GeneratorConfig
 
 
 class Items(Protocol):

@@ -7,9 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gemrec.limits import MAX_CANDIDATES
+from gemrec.models.ugr.config import GeneratorConfig
 from gemrec.models.ugr.features import Features, taste
 from gemrec.models.ugr.requests import Requests
-from gemrec.slates.config import MAX_CANDIDATES, GeneratorConfig
 
 INITIAL_SCALE = 8.0
 

@@ -10,10 +10,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gemrec.models.training import Loss
+from gemrec.models.ugr.config import FitConfig
 from gemrec.models.ugr.generator import Encoded, Generator
 from gemrec.models.ugr.requests import EMPTY, LoggedScreens, take
 from gemrec.models.ugr.tower import Tower
-from gemrec.slates.config import FitConfig
 
 MAX_ORDERS = 24  # every order of four items; longer lists get a fresh sample at each step
 EXCLUDED = -1e4  # a logit with no probability, which unlike -inf leaves gradients finite

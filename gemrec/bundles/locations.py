@@ -1,0 +1,55 @@
+"""Find a bundle's folder, on disk or in the MLflow registry."""
+
+import atexit
+import os
+import shutil
+from pathlib import Path
+from tempfile import mkdtemp
+from threading import Lock
+
+from gemrec.bundles.manifest import MANIFEST
+from gemrec.errors import BundleError
+from gemrec.runtime import home
+
+CHAMPION_URI = "models:/gemrec@champion"
+
+_RETRIES = "3"  # MLflow's own default keeps trying for four minutes
+_store_switch = Lock()
+
+
+def is_uri(location: str | os.PathLike[str]) -> bool:
+    return str(location).startswith(("models:/", "runs:/"))
+
+
+def bundle_folder(location: str | os.PathLike[str]) -> Path:
+    """A bundle's folder, a run's `--out`, or an MLflow URI such as `models:/gemrec@champion`."""
+    folder = _download(str(location)) if is_uri(location) else Path(location).expanduser()
+    nested = [folder / "model", *sorted(folder.glob("artifacts/*"))]
+    return next((path for path in (folder, *nested) if (path / MANIFEST).is_file()), folder)
+
+
+def _download(uri: str) -> Path:
+    """MLflow finds `models:/` only through its global store, so the caller's is put back after."""
+    home.quieten()
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", _RETRIES)
+    import mlflow  # seconds to import
+
+    with _store_switch:
+        store, scratch = home.tracking_uri(), None
+        if home.is_server(store):  # a local store's files are read in place
+            scratch = mkdtemp(prefix="gemrec-model-")
+            atexit.register(shutil.rmtree, scratch, ignore_errors=True)
+        callers = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+        try:
+            mlflow.set_tracking_uri(store)
+            return Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
+        except mlflow.MlflowException as error:
+            problem = str(error).splitlines()[0].rstrip(".") + "."
+            if isinstance(error.__context__, OSError):
+                problem = "it cannot be reached."
+            elif error.error_code == "RESOURCE_DOES_NOT_EXIST" and uri == CHAMPION_URI:
+                problem = "it has no champion yet. `gemrec run --promote` makes one."
+            message = f"Cannot fetch {uri} from MLflow at {store}: {problem}"
+            raise BundleError(home.without_password(message)) from error
+        finally:
+            mlflow.set_tracking_uri(callers)

@@ -1,0 +1,148 @@
+"""Generate screens: a beam on logit + α · eCPM, the list evaluator's choice, and GSP prices."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from gemrec.models.ugr.config import ScreenConfig
+from gemrec.models.ugr.evaluator import ListEvaluator
+from gemrec.models.ugr.generator import Encoded, Generator
+from gemrec.models.ugr.requests import EMPTY, Requests, take
+
+# From prefixes [requests, lists, steps] to the next step's logits [requests, lists, candidates].
+NextLogits = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Screens:
+    """Each field is [requests, length]. Prices are per click, and 0 for non-ads."""
+
+    lists: Tensor  # candidates, then EMPTY where no legal one was left
+    prices: Tensor
+    thresholds: Tensor  # the lowest bid that wins the step, before it is clipped to a price
+
+
+@torch.inference_mode()
+def generate(
+    generator: Generator,
+    evaluator: ListEvaluator | None,
+    requests: Requests,
+    bids: Tensor,
+    rules: ScreenConfig,
+) -> Screens:
+    """One priced screen per request. With no evaluator it is the beam's best list."""
+    parts = [
+        _generate(generator, evaluator, requests[chunk], bids[chunk], rules)
+        for chunk in requests.chunks()
+    ]
+    return Screens(*(torch.cat(field) for field in zip(*parts, strict=True)))
+
+
+def generate_among(
+    generator: Generator,
+    evaluator: ListEvaluator | None,
+    requests: Requests,
+    bids: Tensor,
+    rules: ScreenConfig,
+    is_kept: Tensor,
+) -> Screens:
+    """The screens that `generate` gives when only the `is_kept` candidates are sent."""
+    order = (~is_kept).byte().argsort(stable=True)
+    kept = order.masked_fill(~is_kept.gather(1, order), EMPTY)
+    screens = generate(generator, evaluator, requests.pick(kept), take(bids, kept), rules)
+    return replace(screens, lists=take(kept, screens.lists, EMPTY))
+
+
+@torch.inference_mode()
+def logits_along(generator: Generator, requests: Requests, lists: Tensor) -> Tensor:
+    """[requests, length, candidates]: the generator's logits at each step of `lists`."""
+    chunks = requests.chunks()
+    return torch.cat([generator.along(generator.encode(requests[c]), lists[c]) for c in chunks])
+
+
+def search(
+    next_logits: NextLogits, requests: Requests, bids: Tensor, rules: ScreenConfig
+) -> tuple[Tensor, Tensor]:
+    """The beam's lists [requests, beam, length] and their total scores, best first.
+
+    A prefix with no legal candidate drops out, unless every prefix is stuck: then the lists end
+    there. Unused places in the beam have a total of −inf.
+    """
+    count, candidates = bids.shape
+    lists = requests.item.new_empty(count, rules.beam, 0)
+    totals = bids.new_full((count, rules.beam), -torch.inf)
+    totals[:, 0] = 0
+    own = torch.arange(rules.beam, device=bids.device)
+    for step in range(rules.length):
+        scores = step_scores(next_logits(lists), lists, requests, bids, rules)
+        best, at = (totals[..., None] + scores).flatten(1).topk(rules.beam)
+        is_stuck = best[:, :1] == -torch.inf
+        parents = torch.where(is_stuck, own, at // candidates)
+        chosen = torch.where(is_stuck, EMPTY, at % candidates)
+        prefixes = lists.gather(1, parents[..., None].expand(-1, -1, step))
+        lists = torch.cat([prefixes, chosen[..., None]], -1)
+        totals = torch.where(is_stuck, totals, best)
+    return lists, totals
+
+
+def step_scores(
+    logits: Tensor, prefixes: Tensor, requests: Requests, bids: Tensor, rules: ScreenConfig
+) -> Tensor:
+    """[requests, lists, candidates]: logit + α · eCPM, or −inf where a candidate is illegal."""
+    step = prefixes.shape[2]
+    ads = take(requests.is_ad, prefixes)
+    has_room = (
+        (ads.sum(-1) < rules.max_ads)
+        & ~ads[..., max(0, step - rules.min_gap) :].any(-1)
+        & (step + 1 >= rules.first_ad_position)
+    )
+    is_allowed = ~requests.is_ad[:, None] | (has_room[..., None] & (bids >= rules.reserve)[:, None])
+    is_chosen = (take(requests.item, prefixes)[..., None] == requests.item[:, None, None]).any(2)
+    has_ended = (prefixes == EMPTY).any(-1, keepdim=True)
+    is_legal = is_allowed & requests.is_real[:, None] & ~is_chosen & ~has_ended
+    scores = logits + (_score_per_bid(requests, rules) * bids)[:, None]
+    return scores.masked_fill(~is_legal, -torch.inf)
+
+
+def thresholds(
+    logits: Tensor, lists: Tensor, requests: Requests, bids: Tensor, rules: ScreenConfig
+) -> Tensor:
+    """(best rival's score − own logit) / (α · pCTR) at each step, under the list's own prefix.
+
+    `logits` is [requests, length, candidates]. Where a bid cannot matter, the threshold is −inf.
+    """
+    slope = take(_score_per_bid(requests, rules), lists)
+    behind = torch.zeros_like(slope)
+    for step in slope.any(0).nonzero()[:, 0].tolist():
+        own = lists[:, step, None].clamp(min=0)
+        scores = step_scores(logits[:, step, None], lists[:, None, :step], requests, bids, rules)
+        rival = scores[:, 0].scatter(1, own, -torch.inf).amax(1, keepdim=True)
+        behind[:, step, None] = rival - logits[:, step].gather(1, own)
+    return torch.where(slope > 0, behind / slope, -torch.inf)
+
+
+def pointer(generator: Generator, encoded: Encoded) -> NextLogits:
+    return lambda prefixes: generator.point(encoded, generator.states(encoded, prefixes)[:, :, -1])
+
+
+def _generate(
+    generator: Generator,
+    evaluator: ListEvaluator | None,
+    requests: Requests,
+    bids: Tensor,
+    rules: ScreenConfig,
+) -> tuple[Tensor, Tensor, Tensor]:
+    encoded = generator.encode(requests)
+    beams, values = search(pointer(generator, encoded), requests, bids, rules)
+    if evaluator is not None:
+        values = evaluator.value(requests, beams).masked_fill(values == -torch.inf, -torch.inf)
+    lists = beams[torch.arange(len(beams)), values.argmax(1)]
+    lowest = thresholds(generator.along(encoded, lists), lists, requests, bids, rules)
+    prices = lowest.clamp(min=rules.reserve).minimum(take(bids, lists))
+    return lists, prices * take(requests.is_ad, lists), lowest
+
+
+def _score_per_bid(requests: Requests, rules: ScreenConfig) -> Tensor:
+    return (rules.alpha or 0.0) * requests.pctr * requests.is_ad

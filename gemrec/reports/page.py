@@ -1,0 +1,43 @@
+"""Write a report as one HTML file that needs nothing else. Everything put in it is escaped.
+
+A report's template extends `templates/page.html`, and is built from `templates/parts.html`.
+"""
+
+import base64
+import math
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+_MISSING = "–"
+
+
+def write_page(template: str, path: Path, /, **context: Any) -> None:
+    templates = Environment(
+        loader=PackageLoader("gemrec.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(show=show, amount=amount, png_url=_png_url)
+    page = templates.get_template(template).render(context, release=version("gemrec"))
+    path.write_text(page, encoding="utf-8")
+
+
+def show(value: float | None, form: str = ",") -> str:
+    """A number in Python's format `form`, or a dash where there is none."""
+    return _MISSING if value is None or math.isnan(value) else format(value, form)
+
+
+def amount(value: float | None) -> str:
+    """Money in any unit: at least three significant digits, and no exponent."""
+    if not value or not math.isfinite(value):
+        return show(value, "g")
+    return format(value, f",.{max(0, 2 - math.floor(math.log10(abs(value))))}f")
+
+
+def _png_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()

@@ -1,0 +1,53 @@
+"""The report of a slates run: its charts, and the page."""
+
+from pathlib import Path
+
+from matplotlib.ticker import PercentFormatter
+
+from gemrec.reports import charts
+from gemrec.reports.page import write_page
+from gemrec.reports.slates import tables
+from gemrec.reports.slates.tables import Results
+
+
+def write_report(results: Results, path: Path) -> None:
+    figures = {"variants": _variants(results), "organic": _organic(results)}
+    if results["bid_bias"]:
+        figures["bands"] = _bands(results)
+    if results["alpha_sweep"]:
+        figures["alpha"] = _alpha(results)
+    write_page("slates.html", path, results=results, tables=tables, figures=figures)
+
+
+def _variants(results: Results) -> bytes:
+    axes = charts.chart("IPV NDCG", "")
+    for name, found in reversed(results["offline"].items()):
+        values = [run["ipv_ndcg"] for run in found["seeds"]]
+        colour = charts.BLUE if name == "full" else charts.GREY
+        axes.plot(values, [tables.VARIANTS[name]] * len(values), "o", color=colour, alpha=0.7)
+    return charts.png(axes)
+
+
+def _bands(results: Results) -> bytes:
+    axes = charts.chart("Mean eCPM of the band", "Mean logit")
+    for name, found in results["bid_bias"].items():
+        points = [(band["ecpm"], band["logit"]) for band in found["bands"]]
+        axes.plot(*zip(*points, strict=True), "o-", label=tables.VARIANTS[name])
+    return charts.png(axes)
+
+
+def _alpha(results: Results) -> bytes:
+    axes = charts.chart("Ad load", "Spend per screen, at pCTR")
+    sweep, served = results["alpha_sweep"], results["audit"]
+    loads, spends = ([row[name] for row in sweep] for name in ("ad_load", "predicted_spend"))
+    axes.plot(loads, spends, "o-", label="The α grid")
+    axes.plot(served["ad_load"], served["predicted_spend"], "D", label="Saved")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return charts.png(axes)
+
+
+def _organic(results: Results) -> bytes:
+    axes = charts.chart("Organic candidates", "IPV NDCG")
+    points = [(row["organic"], row["ipv_ndcg"]) for row in results["organic_sweep"]]
+    axes.plot(*zip(*points, strict=True), "o-")
+    return charts.png(axes)

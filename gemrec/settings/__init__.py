@@ -1,0 +1,126 @@
+"""One validated tree of settings: a preset, then a TOML file, then `KEY=VALUE` overrides."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gemrec.datasets.config import DataConfig
+from gemrec.decoding.config import AuctionConfig
+from gemrec.errors import SettingsError
+from gemrec.market_sim.config import MarketConfig
+from gemrec.models.config import EmbeddingConfig, ModelConfig, QuantiserConfig, TrainConfig
+from gemrec.presets import PRESETS
+from gemrec.settings.evaluation import SweepConfig, TargetConfig
+from gemrec.settings.slates import SlatesConfig
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    version: Literal[1] = Field(default=1, description="The format of a settings file")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Fixes every random draw")
+    data: DataConfig = DataConfig()
+    embedding: EmbeddingConfig = EmbeddingConfig()
+    quantiser: QuantiserConfig = QuantiserConfig()
+    market: MarketConfig = MarketConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    auction: AuctionConfig = AuctionConfig()
+    sweep: SweepConfig = SweepConfig()
+    target: TargetConfig = TargetConfig()
+    slates: SlatesConfig = SlatesConfig()
+
+
+def resolve(
+    preset: str = "default", config: Path | None = None, overrides: Iterable[str] = ()
+) -> Settings:
+    """Layer a preset, a TOML file and `KEY=VALUE` overrides; later ones win."""
+    if preset not in PRESETS:
+        raise SettingsError(f"Unknown preset {preset!r}. Choose from: {', '.join(PRESETS)}.")
+    return amend(Settings(), [PRESETS[preset], _read(config) if config else {}], overrides)
+
+
+def amend(
+    settings: Settings, layers: Iterable[Mapping[str, Any]] = (), overrides: Iterable[str] = ()
+) -> Settings:
+    """`settings` with nested or dotted mappings, then `KEY=VALUE` overrides, laid over it."""
+    tree = settings.model_dump()
+    for layer in layers:
+        _merge(tree, layer)
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise SettingsError(f"Expected KEY=VALUE, as in train.epochs=10, not {override!r}.")
+        _merge(tree, {key.strip(): _Typed(text.strip())})
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        given = "" if isinstance(first["input"], dict) else f" (got {first['input']!r})"
+        reason = first["msg"].removeprefix("Value error, ")
+        raise SettingsError(f"Bad setting {key}: {reason}{given}.") from None
+
+
+def describe(settings: Settings) -> Iterator[tuple[str, Any, str]]:
+    """Each setting's dotted key, value and description."""
+    for name, info in Settings.model_fields.items():
+        yield from _describe(name, getattr(settings, name), info.description or "")
+
+
+def _describe(key: str, value: Any, description: str) -> Iterator[tuple[str, Any, str]]:
+    if not is_dataclass(value):
+        yield key, value, description
+        return
+    for field in fields(value):
+        text = field.metadata.get("description", "")
+        yield from _describe(f"{key}.{field.name}", getattr(value, field.name), text)
+
+
+class _Typed(str):
+    """A value as typed after `=`. Scalars stay text for pydantic to convert, so `007` survives."""
+
+    def parse(self, *, as_list: bool) -> Any:
+        if self.lower() in ("none", "null"):
+            return None
+        if self.startswith(("[", "{", '"')):
+            try:
+                return tomllib.loads(f"value = {self}")["value"]
+            except tomllib.TOMLDecodeError:
+                pass
+        if as_list:
+            return [part.strip() for part in self.strip("[]").split(",") if part.strip()]
+        return str(self)
+
+
+def _merge(tree: dict[str, Any], layer: Mapping[str, Any], prefix: str = "") -> None:
+    for dotted, value in layer.items():
+        name, dot, rest = dotted.partition(".")
+        if name not in tree or (dot and not isinstance(tree[name], dict)):
+            raise SettingsError(_unknown(prefix + dotted))
+        if dot:
+            value = {rest: value}
+        elif isinstance(value, _Typed):
+            value = value.parse(as_list=isinstance(tree[name], tuple | list))
+        if isinstance(tree[name], dict) and isinstance(value, Mapping):
+            _merge(tree[name], value, f"{prefix}{name}.")
+        else:
+            tree[name] = value
+
+
+def _unknown(key: str) -> str:
+    close = difflib.get_close_matches(key, [known for known, _, _ in describe(Settings())], n=1)
+    hint = f"Did you mean {close[0]}?" if close else "`gemrec settings` lists them."
+    return f"Unknown setting {key!r}. {hint}"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"Cannot read the settings in {path}: {error}") from None

@@ -1,0 +1,113 @@
+"""Fit the generator and the small feedback models to a slate log."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from gemrec.evaluation.slates.metrics import offline_metrics
+from gemrec.models.config import TrainConfig
+from gemrec.models.devices import best_device
+from gemrec.models.training import Loss, fit
+from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.models.ugr.config import FitConfig, ScreenConfig
+from gemrec.models.ugr.log import SlateLog
+from gemrec.models.ugr.losses import slate_loss
+from gemrec.models.ugr.requests import EMPTY, LoggedScreens
+from gemrec.models.ugr.search import generate
+from gemrec.models.ugr.tower import Tower
+from gemrec.progress import Watcher, unwatched
+
+VALIDATIONS = 4
+VALIDATION_REQUESTS = 4000
+
+Fitted = tuple[nn.Module, list[dict[str, float]]]  # a network and its training curve
+
+
+@dataclass(frozen=True)
+class Fitter:
+    blueprint: Blueprint
+    log: SlateLog
+    config: FitConfig
+    rules: ScreenConfig
+    seed: int
+    checkpoint: Path | None = None
+    watch: Watcher = unwatched
+
+    def generator(self) -> Fitted:
+        """The weights with the best IPV NDCG on validation. The tower is left behind."""
+        torch.manual_seed(self.seed)
+        generator, mean_ecpm = self.blueprint.generator(), self.log.mean_ecpm
+        tower = Tower(
+            features=self.blueprint.features.width, length=self.rules.length, mean_ecpm=mean_ecpm
+        )
+        used_tower = tower if self.config.tower and mean_ecpm > 0 else None
+        rules = replace(self.rules, alpha=0.0)
+
+        def score(batch: LoggedScreens) -> Tensor:
+            lists = generate(generator, None, batch.requests, batch.bids, rules).lists
+            ndcg = offline_metrics(batch, lists, batch.requests.rank)["ipv_ndcg"]
+            return ndcg.nanmean().nan_to_num()
+
+        return generator, self._fit(
+            nn.ModuleList([generator, tower]),
+            lambda batch: slate_loss(generator, used_tower, batch, self.config),
+            score,
+        )
+
+    def evaluator(self) -> Fitted:
+        torch.manual_seed(self.seed)
+        model = self.blueprint.evaluator()
+        return self._regress(model, lambda batch: model(batch.requests, batch.shown[:, None])[:, 0])
+
+    def pointwise(self) -> Fitted:
+        torch.manual_seed(self.seed)
+        model = self.blueprint.pointwise()
+        return self._regress(model, lambda batch: model(batch.requests.pick(batch.shown)))
+
+    def _regress(self, model: nn.Module, predict: Callable[[LoggedScreens], Tensor]) -> Fitted:
+        """Poisson regression of the shown items' feedback."""
+
+        def loss(batch: LoggedScreens) -> Loss:
+            errors = F.poisson_nll_loss(predict(batch).float(), batch.feedback, reduction="none")
+            return Loss({"feedback": errors[batch.shown != EMPTY].sum()}, len(batch))
+
+        return model, self._fit(model, loss, lambda batch: -loss(batch).terms["feedback"])
+
+    def _fit(
+        self,
+        model: nn.Module,
+        loss: Callable[[LoggedScreens], Loss],
+        score: Callable[[LoggedScreens], Tensor],
+    ) -> list[dict[str, float]]:
+        device, config, train = best_device(), self.config, self.log.train
+        steps_per_epoch = math.ceil(len(train) / config.batch_size)
+        validation = self.log.validation[:VALIDATION_REQUESTS].to(device)
+
+        def batches(epoch: int) -> list[np.ndarray]:
+            order = np.random.default_rng([self.seed, epoch]).permutation(len(train))
+            return np.array_split(order, steps_per_epoch)
+
+        schedule = TrainConfig(
+            steps=max(config.epochs * steps_per_epoch, config.min_steps),
+            learning_rate=config.learning_rate,
+            weight_decay=config.weight_decay,
+            validations=VALIDATIONS,
+        )
+        curve = fit(
+            model.to(device),
+            batches=batches,
+            loss=lambda rows, _: loss(train[torch.from_numpy(rows)].to(device)),
+            validate=lambda: float(score(validation)),
+            config=schedule,
+            seed=self.seed,
+            checkpoint=self.checkpoint,
+            watch=self.watch,
+        )
+        model.cpu()
+        return curve

@@ -1,0 +1,84 @@
+"""Steps that simulate a slate log over a finished run: retrieve, then blend and respond."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gemrec import sql
+from gemrec.errors import DataError
+from gemrec.limits import KEPT_HISTORY
+from gemrec.market_sim.slates import marketplace
+from gemrec.models.ugr.click_curve import ClickCurve
+from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.serving.recommender import load
+from gemrec.serving.retrieval import Retriever
+from gemrec.settings.slates import CandidatesConfig, SlatesConfig
+from gemrec.stages.slates.logs import check_size
+
+CHUNK = 1000  # requests retrieved at once
+
+
+def retrieve(
+    model: Path,
+    interactions: Path,
+    config: CandidatesConfig,
+    requests: int,
+    out: Path,
+    watch: Watcher = unwatched,
+) -> None:
+    """Write the requests, their candidates and the hidden user's tables. Nothing here is random."""
+    first = load(model)
+    if first.bundle.refit:
+        raise DataError(
+            "This run's model was refit on every event, so no step is left to simulate a request "
+            "at. Use a run without a refit, or your own --log."
+        )
+    with sql.connect() as db:
+        sql.attach(db, "interactions", interactions)
+        sql.build(db, "slates/steps", requests=requests, history=KEPT_HISTORY)
+        steps = db.table("steps").df()
+    if steps.empty:
+        raise DataError("The run has no held-out steps to simulate requests at.")
+    check_size(len(steps), config.organic + config.ads + config.trending)
+    retriever, ids = Retriever(first, config), np.array(first.catalogue.ids, object)
+    inventory, parts = first.bids, []
+    for start in range(0, len(steps), CHUNK):
+        chunk = steps[start : start + CHUNK]
+        for business, line in retriever([list(past) for past in chunk.history], inventory).items():
+            columns = {
+                "request_id": chunk.request_id.to_numpy()[line.request],
+                "item_id": ids[line.row],
+                "business": business,
+                "score": line.score,
+                "pctr": ClickCurve()(line.score) if business == "ad" else np.nan,
+            }
+            parts.append(pd.DataFrame(columns))
+        watch(Progress(start + len(chunk), len(steps)))
+    retrieved = pd.concat(parts, ignore_index=True)
+    retrieved.to_parquet(out / "retrieved.parquet")
+    steps[["request_id", "user_id", "requested_at", "history"]].to_parquet(out / "requests.parquet")
+
+    # The run's bids are per impression. Dividing by the mean click rate makes them per click.
+    bids = pd.Series(inventory, dtype=float) / retrieved.pctr.mean()
+    table = {"item_id": pa.array(bids.index, pa.string()), "bid": pa.array(bids)}
+    pq.write_table(pa.table(table), out / "mean_bids.parquet")
+
+    hidden = out / marketplace.HIDDEN
+    hidden.mkdir()
+    steps[["request_id", "next_item_id"]].to_parquet(hidden / "intents.parquet")
+    directions = {"item_id": ids, "direction": list(retriever.texts[1:].numpy())}
+    pq.write_table(pa.table(directions), hidden / "directions.parquet")
+
+
+def simulate(retrieved: Path, config: SlatesConfig, seed: int, out: Path) -> None:
+    """Write a slate log: requests, candidates and exposures, and the hidden user's tables."""
+    shutil.copytree(retrieved / marketplace.HIDDEN, out / marketplace.HIDDEN)
+    shutil.copyfile(retrieved / "requests.parquet", out / "requests.parquet")
+    with sql.connect() as db:
+        for path in retrieved.rglob("*.parquet"):
+            sql.attach(db, path.stem, path)
+        marketplace.write_log(db, config.logging, config.screen, config.user, seed, out)

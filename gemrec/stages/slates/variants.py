@@ -1,0 +1,104 @@
+"""The training step: every network that the experiments compare, each in a file of its own."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from gemrec.bundles.recommender import Bundle
+from gemrec.files import read_json, write_json
+from gemrec.market_sim.slates.marketplace import NO_NEIGHBOURS, is_simulated
+from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.settings.slates import SlatesConfig
+from gemrec.stages.slates.fitting import Fitted, Fitter
+from gemrec.stages.slates.logs import load_log
+
+# What each ablation changes in `slates.train`.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "ntp_only": {"wsft": 0.0, "permpo": 0.0},
+    "no_wsft": {"wsft": 0.0},
+    "no_permpo": {"permpo": 0.0},
+    "no_tower": {"tower": False},
+}
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The folder that `train` filled."""
+
+    folder: Path
+
+    def load(self, name: str, build: Callable[[], Network]) -> list[Network]:
+        """One network for each seed that `name` was trained with; none if it was not trained."""
+        networks = []
+        for path in sorted(self.folder.glob(f"{name}-*.safetensors")):
+            networks.append(build().eval().requires_grad_(False))
+            networks[-1].load_state_dict(load_file(path))
+        return networks
+
+    def curve(self, name: str) -> list[dict[str, float]]:
+        """The first seed's training curve, or nothing if `name` was not trained."""
+        path = self.folder / f"{name}-00.json"
+        return read_json(path) if path.exists() else []
+
+
+def train(
+    log: Path,
+    model: Path,
+    config: SlatesConfig,
+    seed: int,
+    out: Path,
+    checkpoint: Path,
+    watch: Watcher = unwatched,
+) -> None:
+    """Fit every network. After a crash, the folder `checkpoint` has those that were finished."""
+    checkpoint.mkdir(parents=True, exist_ok=True)
+    plan = list(_plan(log, model, config, seed))
+    for done, (name, method, fitter) in enumerate(plan):
+        weights, curve = checkpoint / f"{name}.safetensors", checkpoint / f"{name}.json"
+        if not curve.exists():
+            watch_part = partial(_watch_part, watch, done, len(plan))
+            network, points = method(
+                replace(fitter, checkpoint=checkpoint / name, watch=watch_part)
+            )
+            save_file(network.state_dict(), weights)
+            write_json(checkpoint / "partial", points)
+            (checkpoint / "partial").replace(curve)
+        shutil.copy(weights, out)
+        shutil.copy(curve, out)
+
+
+def _plan(
+    folder: Path, model: Path, config: SlatesConfig, seed: int
+) -> Iterator[tuple[str, Callable[[Fitter], Fitted], Fitter]]:
+    catalogue = Bundle.load(model).catalogue
+    log = load_log(folder, catalogue, config)
+    blueprint = Blueprint(config.model, config.screen.length, log.schema, catalogue)
+    first = Fitter(blueprint, log, config.train, config.screen, seed)
+    yield "evaluator-00", Fitter.evaluator, first
+    for repeat in range(config.experiments.seeds):
+        fitter = replace(first, seed=seed + repeat)
+        yield f"full-{repeat:02}", Fitter.generator, fitter
+        yield f"pointwise-{repeat:02}", Fitter.pointwise, fitter
+        for name, changes in ABLATIONS.items() if config.experiments.ablations else ():
+            ablated = replace(fitter, config=replace(config.train, **changes))
+            yield f"{name}-{repeat:02}", Fitter.generator, ablated
+    if is_simulated(folder):
+        fitter = replace(first, log=load_log(folder, catalogue, config, folder / NO_NEIGHBOURS))
+        yield "full_no_neighbours-00", Fitter.generator, fitter
+        yield "evaluator_no_neighbours-00", Fitter.evaluator, fitter
+
+
+def _watch_part(watch: Watcher, done: int, parts: int, progress: Progress) -> None:
+    """Every network takes the same number of steps."""
+    watch(
+        replace(progress, done=done * progress.total + progress.done, total=parts * progress.total)
+    )

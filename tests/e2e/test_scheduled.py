@@ -1,0 +1,69 @@
+"""Real servers and real workers, as an operator would set them up."""
+
+from contextlib import ExitStack
+
+import mlflow
+import pytest
+from prefect.client.orchestration import SyncPrefectClient
+
+from tests.e2e.topology import Topology, postgres_programs
+from tests.harness import WORSE, finish, start, until
+
+needs_postgres = pytest.mark.skipif(not postgres_programs(), reason="PostgreSQL is not installed")
+
+
+@pytest.fixture
+def topology(tmp_path):
+    with ExitStack() as stack:
+        yield Topology(tmp_path, stack)
+
+
+def deploy(topology, shop, *options):
+    arguments = ("deploy", "--data", shop, "--preset=smoke", *options)
+    return start(*arguments, home=topology.home, PREFECT_API_URL=topology.prefect)
+
+
+def ended(client, run):
+    until(lambda: client.read_flow_run(run.id).state.is_final(), pause=2)
+    return client.read_flow_run(run.id).state
+
+
+def built_on_gpu(client):
+    runs = sorted(client.read_flow_runs(), key=lambda run: run.created)
+    built = (run for run in runs if run.work_pool_name == "gpu" and run.state.is_completed())
+    return [run.name.split()[0] for run in built]
+
+
+@pytest.mark.parametrize(
+    "database", ["sqlite", pytest.param("postgres", marks=[pytest.mark.slow, needs_postgres])]
+)
+def test_a_schedule_makes_a_champion_that_a_worse_model_does_not_displace(database, topology, shop):
+    getattr(topology, f"start_{database}_servers")()
+    said = finish(deploy(topology, shop, "--cron=* * * * *", "--timezone=Asia/Tokyo"))
+    assert "The gpu pool has no worker" in said
+    topology.start_services("cpu-worker", "gpu-worker")
+    registry = mlflow.MlflowClient(topology.mlflow, topology.mlflow)
+
+    with SyncPrefectClient(topology.prefect) as client:
+        retrain = client.read_deployment_by_name("retrain/retrain")
+        (schedule,) = retrain.schedules
+        assert schedule.schedule.timezone == "Asia/Tokyo"
+        fired = until(lambda: [r for r in client.read_flow_runs() if r.state.is_running()], 2)[0]
+        client.update_deployment_schedule(retrain.id, schedule.id, active=False)
+        for run in client.read_flow_runs():  # on a slow machine, more minutes have come due
+            if run.auto_scheduled and run.id != fired.id:
+                client.delete_flow_run(run.id)
+        assert fired.auto_scheduled
+        assert ended(client, fired).is_completed()
+        assert built_on_gpu(client) == ["embed", "tokenize", "train"]
+        champion = registry.get_model_version_by_alias("gemrec", "champion")
+        assert registry.get_run(champion.run_id).data.tags["prefect.flow_run_id"] == str(fired.id)
+
+        worse = client.create_flow_run_from_deployment(
+            retrain.id, parameters={"overrides": [WORSE]}
+        )
+        assert ended(client, worse).is_completed()
+        assert built_on_gpu(client)[3:] == ["train"]
+
+    assert registry.get_model_version_by_alias("gemrec", "champion").version == "1"
+    assert "is worse than version 1" in registry.get_model_version("gemrec", "2").description

@@ -1,0 +1,163 @@
+"""The run flow, called in this process. The tests share a cache, so few of them train."""
+
+import json
+import shutil
+from urllib.parse import parse_qs
+
+import mlflow
+import pandas as pd
+import pytest
+from prefect import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+
+import gemrec
+from gemrec.bundles.locations import bundle_folder
+from gemrec.bundles.recommender import Bundle
+from gemrec.datasets.source import locate
+from gemrec.errors import DataError, GemrecError
+from gemrec.files import read_json, write_json
+from gemrec.flows.grid import grid
+from gemrec.flows.run import run
+from gemrec.flows.sweep_champion import sweep_champion
+from gemrec.promotion import registry
+from gemrec.runtime import home, store, tracking
+from gemrec.settings import resolve
+from tests.compat.release import missing_keys
+from tests.harness import WORSE
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
+
+
+@pytest.fixture(scope="module")
+def common_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture
+def go(common_home, shop, monkeypatch):
+    monkeypatch.setenv("GEMREC_HOME", str(common_home))
+    with tracking.connected():
+        for model in mlflow.search_registered_models():
+            mlflow.MlflowClient().delete_registered_model(model.name)
+
+    def go(*overrides, data=shop, **options):
+        source = locate(data=data, downloads=home.downloads())
+        return run(source, resolve("smoke", overrides=overrides), **options)
+
+    return go
+
+
+def built(outcome):
+    stages = read_json(outcome.out / "summary.json")["stages"]
+    return {name for name, stage in stages.items() if not stage["cached"]}
+
+
+def artifacts(outcome):
+    this = FlowRunFilter(id={"any_": [outcome.flow_run.rpartition("/")[2]]})
+    with get_client(sync_client=True) as client:
+        return {found.key: found.data for found in client.read_artifacts(flow_run_filter=this)}
+
+
+def children(run_id):
+    found = mlflow.search_runs(filter_string=f"tags.mlflow.parentRunId = '{run_id}'")
+    return found.sort_values("metrics.lambda")
+
+
+def test_a_run_is_told_in_both_uis_and_a_new_grid_repeats_only_the_sweep(go, shop, tmp_path):
+    outcome = go()
+    parent = mlflow.last_active_run()
+    sweep = pd.read_csv(outcome.out / "sweep.csv")
+    assert parent.info.status == "FINISHED"
+    missing = missing_keys("summary.json", outcome.out / "summary.json")
+    assert [key for key in missing if not key.startswith("operating_point.")] == []  # no target
+    assert parent.data.params["train.steps"] == str(resolve("smoke").train.steps)
+    assert outcome.flow_run in parent.data.tags["mlflow.note.content"]
+    assert len(mlflow.MlflowClient().get_metric_history(parent.info.run_id, "train.code_loss")) > 1
+    logged = children(parent.info.run_id)
+    assert list(logged["metrics.revenue"]) == pytest.approx(list(sweep["revenue"]))
+    assert all(run_id in outcome.comparison for run_id in logged["run_id"])
+    checks = {f"check-{t}" for t in ("events", "items", "semantic-ids", "bids", "market-log")}
+    assert {*checks, "check-sweep", "frontier", "sweep", "mlflow-run"} <= artifacts(outcome).keys()
+    assert (outcome.data_docs / "index.html").is_file()
+
+    moved = shutil.copytree(shop, tmp_path / "renamed")
+    assert built(go("sweep.lambdas=0,2", data=moved)) == {"prepare", "sweep"}
+    fingerprints = (r.data.tags["data.fingerprint"] for r in (parent, mlflow.last_active_run()))
+    assert len(set(fingerprints)) == 1
+
+
+def test_a_broken_rule_stops_the_run_and_earlier_results_stay(go, monkeypatch, tmp_path):
+    out = tmp_path / "out"
+    go(out=out, promote=True)
+    before = store.fingerprint(out)
+
+    def negative_bids(prepared, tokenized, config, seed, out):
+        pd.DataFrame({"item_id": ["P0001"], "bid": [-1.0]}).to_parquet(out / "bids.parquet")
+
+    monkeypatch.setattr("gemrec.market_sim.simulate.build_market", negative_bids)
+    with pytest.raises(DataError, match=r"bids table breaks the rule 'bid is finite.*P0001"):
+        go("market.bid_spread=0.3", out=out, promote=True)
+    assert mlflow.last_active_run().info.status == "FAILED"
+    assert store.fingerprint(out) == before
+    assert len(mlflow.search_model_versions()) == 1
+
+
+def test_a_model_that_fails_the_audit_is_not_promoted(go, monkeypatch):
+    from gemrec.stages.audit import audit
+
+    def failing(model, log, settings, out, watch):
+        audit(model, log, settings, out, watch)
+        write_json(out / "audit.json", read_json(out / "audit.json") | {"passed": False})
+
+    monkeypatch.setattr("gemrec.stages.audit.audit", failing)
+    outcome = go("sweep.audit_trials=7", promote=True)
+    assert registry.champion() is None
+    assert "failed the audit" in artifacts(outcome)["promotion"]
+
+
+def test_a_refitted_champion_is_challenged_fairly_and_a_rollback_holds(go):
+    def verdict(*overrides, refit=True):
+        return artifacts(go(*overrides, promote=True, refit=refit))["promotion"]
+
+    assert "Version 1 is the new champion" in verdict(WORSE)
+    assert Bundle.load(bundle_folder("models:/gemrec@champion")).refit
+    assert "Only 0 test events are new to both" in verdict(refit=False)
+    assert "not worse than version 1 before its refit" in verdict()
+    assert registry.champion().number == "3"
+    served = Bundle.load(bundle_folder("models:/gemrec@champion")).backbone.config
+    assert served.text_similarity != resolve("smoke").model.text_similarity  # the fitted weight
+
+    mlflow.MlflowClient().set_registered_model_alias("gemrec", "champion", "1")
+    assert "Nothing has changed" in verdict()
+    assert registry.champion().number == "1"
+    assert len(mlflow.search_model_versions()) == 3
+
+
+def test_the_champion_outlives_the_cache_and_is_swept_under_fresh_bids(go, tmp_path):
+    bids = tmp_path / "bids.csv"
+    bids.write_text("item_id,bid\nP0001,0.5\nunknown,9\n")
+    with pytest.raises(GemrecError, match="no champion yet"):
+        sweep_champion(bids)
+    go(promote=True)
+    store.clean(0)
+
+    sweep_champion(bids, ["sweep.lambdas=0,5"])
+
+    swept = children(mlflow.last_active_run().info.run_id)
+    assert list(swept["params.lambda"]) == ["0", "5"]
+    # Each of the 300 users' slots earns the one bid, if it is an ad.
+    assert list(swept["metrics.revenue"]) == pytest.approx(list(swept["metrics.ad_rate"] * 150))
+    assert not list(home.folder("cache").glob("train-*"))
+    assert gemrec.load("models:/gemrec@champion").recommend(["P0002"]).organic
+
+
+def test_a_grid_ends_in_one_comparison_of_its_runs(go, shop):
+    with pytest.raises(GemrecError, match="Unknown setting 'width'"):
+        grid([str(shop)], variants=["", "width=3"], preset="smoke")
+
+    link = grid([str(shop)], variants=["", f"{WORSE}; sweep.users=50"], preset="smoke")
+
+    compared = json.loads(parse_qs(link.partition("?")[2])["runs"][0])
+    usual, worse = (mlflow.get_run(run_id).data for run_id in compared)
+    assert (worse.params["train.learning_rate"], worse.params["sweep.users"]) == ("0.0", "50")
+    assert worse.metrics["organic_ndcg_at_10"] < usual.metrics["organic_ndcg_at_10"]

@@ -1,0 +1,41 @@
+"""The gradients of a saved model on fixed batches. Run as a module, it is one torchrun process."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from safetensors.torch import save_file
+
+from gemrec.bundles.recommender import Bundle
+from gemrec.models.backbone import restore_backbone, weights_of
+from gemrec.models.log import Log
+from gemrec.models.training import backpropagate
+from gemrec.stages.train import training_examples
+
+BATCH_SIZES = (1, 7, 32)  # one process idle, uneven shares, even shares
+
+
+def gradients(model: Path, market: Path) -> dict[str, torch.Tensor]:
+    bundle = Bundle.load(model)
+    config = replace(bundle.backbone.config, dropout=0.0)
+    backbone = restore_backbone(config, bundle.catalogue, weights_of(bundle.backbone)).train()
+    log = Log.read(market / "log.parquet", bundle.catalogue)
+    examples = training_examples(backbone, log, log.is_in("train"))
+    loss = backbone.objective(examples, bundle.bids > 0, seed=0)
+    found = {}
+    for size in BATCH_SIZES:
+        backpropagate(backbone, loss, np.arange(size), step=3)
+        for name, weights in backbone.named_parameters():
+            gradient = torch.zeros_like(weights) if weights.grad is None else weights.grad
+            found[f"{size}/{name}"] = gradient.clone()
+    return found
+
+
+if __name__ == "__main__":
+    model, market, out = map(Path, sys.argv[1:])
+    dist.init_process_group("gloo")
+    save_file(gradients(model, market), out / f"rank-{dist.get_rank()}")
+    dist.destroy_process_group()

@@ -1,0 +1,69 @@
+import os
+import statistics
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from gemrec.errors import GemrecError
+from gemrec.files import read_json
+from gemrec.progress import unwatched
+from gemrec.settings import amend
+from gemrec.stages.distributed import Training, launch
+from gemrec.stages.evaluate import evaluate
+from tests.stages.gradients import gradients
+
+pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="These use gloo on the CPU")
+
+
+def trained(run, out, *overrides, watch=unwatched):
+    out.mkdir()
+    settings = amend(run.settings, overrides=overrides)
+    launch(Training(run.prepared, run.embedded, run.tokenized, run.market, settings, out), watch)
+    return out
+
+
+def test_two_processes_get_the_gradients_of_one(tiny_run, tmp_path, pytestconfig):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    options = ["--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "tests.stages.gradients"]
+    subprocess.run(
+        [*torchrun, *options, tiny_run.model, tiny_run.market, tmp_path],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+        check=True,
+    )
+    alone = gradients(tiny_run.model, tiny_run.market)
+    assert max(float(gradient.abs().max()) for gradient in alone.values()) > 0.01
+    for rank in (0, 1):
+        torch.testing.assert_close(load_file(tmp_path / f"rank-{rank}"), alone)
+
+
+@pytest.mark.slow
+def test_two_processes_without_dropout_train_the_model_of_one(tiny_run, tmp_path):
+    short, seen = ("model.dropout=0", "train.steps=20"), []
+    one = trained(tiny_run, tmp_path / "one", *short)
+    two = trained(tiny_run, tmp_path / "two", *short, "train.processes=2", watch=seen.append)
+
+    assert [progress.done for progress in seen if not progress.notice] == list(range(1, 21))
+    alone, together = (read_json(out / "training.json")["curve"][-1] for out in (one, two))
+    assert together["validation"] == pytest.approx(alone["validation"], rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_failure_in_the_processes_reaches_the_user(tiny_run, tmp_path):
+    with pytest.raises(GemrecError, match="Training diverged"):
+        trained(tiny_run, tmp_path / "out", "train.processes=2", "train.learning_rate=1e30")
+
+
+@pytest.mark.slow
+def test_a_full_run_on_two_processes_is_as_accurate_as_on_one(tiny_run, tmp_path):
+    def ndcg(seed, processes):
+        overrides = (f"seed={seed}", f"train.processes={processes}")
+        out = trained(tiny_run, tmp_path / f"{seed}-{processes}", *overrides)
+        evaluate(out / "model", tiny_run.market / "log.parquet", out, unwatched)
+        return read_json(out / "accuracy.json")["metrics"]["organic_ndcg_at_10"]
+
+    alone = [ndcg(seed, 1) for seed in range(5)]
+    assert abs(ndcg(0, 2) - statistics.mean(alone)) < 3 * statistics.stdev(alone)

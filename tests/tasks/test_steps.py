@@ -1,0 +1,151 @@
+"""Steps, tracked runs and hops to a pool, on toy flows."""
+
+import threading
+from pathlib import Path
+
+import mlflow
+import pytest
+from prefect import flow, get_client, states
+from prefect.client.schemas.actions import WorkPoolCreate
+
+from gemrec.errors import DataError, GemrecError
+from gemrec.runtime import home
+from gemrec.settings import Settings
+from gemrec.tasks import pools
+from gemrec.tasks.artifacts import escaped
+from gemrec.tasks.step import Job, run_by_address, step
+from gemrec.tasks.tracked import tracked_run
+from tests.harness import free_ports, until
+
+pytestmark = pytest.mark.usefixtures("prefect_api")
+troubles = []
+
+
+@step("gemrec.errors", reads={"folder": "*.txt"})
+def shout(job: Job, folder: Path) -> None:
+    if troubles:
+        troubles.pop(0)()
+    (job.out / "loud").write_text((folder / "word.txt").read_text().upper())
+
+
+def raising(error):
+    def trouble():
+        raise error
+
+    return trouble
+
+
+@flow
+def shouting(folder: Path) -> Path:
+    return shout(folder)
+
+
+@pytest.fixture
+def words(tmp_path):
+    troubles.clear()
+    (tmp_path / "word.txt").write_text("hi")
+    return tmp_path
+
+
+def test_a_step_depends_only_on_the_files_that_it_reads(words):
+    first = shouting(words)
+    (words / "other.json").touch()
+    assert shouting(words) == first
+    (words / "word.txt").write_text("ho")
+    assert (shouting(words) / "loud").read_text() == "HO"
+
+
+def test_only_network_failures_are_tried_again(words):
+    troubles.extend([raising(DataError("A bad row.")), raising(ConnectionResetError())])
+    with pytest.raises(DataError):
+        shouting(words)
+    assert len(troubles) == 1
+    assert (shouting(words) / "loud").read_text() == "HI"
+
+
+def test_a_file_that_changes_under_a_step_does_not_poison_the_cache(words):
+    troubles.append(lambda: (words / "word.txt").write_text("ho"))
+    with pytest.raises(GemrecError, match="changed while shout was reading it"):
+        shouting(words)
+    assert not list(home.folder("cache").iterdir())
+
+
+def test_the_gpu_pool_runs_nothing_but_steps():
+    with pytest.raises(GemrecError, match="no step called"):
+        run_by_address("os.getcwd", {})
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(DataError(), "FAILED"), (KeyboardInterrupt(), "KILLED")]
+)
+def test_an_mlflow_run_ends_with_its_flow(error, status):
+    ids = []
+
+    @flow
+    def failing():
+        with tracked_run(Settings()) as run:
+            ids.append(run.id)
+            raise error
+
+    with pytest.raises(type(error)):
+        failing()
+    assert mlflow.get_run(ids[0]).info.status == status
+
+
+def test_an_unreachable_mlflow_is_one_message_that_hides_the_password(monkeypatch):
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+
+    @flow
+    def tracked():
+        with tracked_run(Settings()):
+            pass
+
+    with pytest.raises(GemrecError, match=f"^MLflow at http://{address} cannot be reached"):
+        tracked()
+
+
+def test_text_stays_text_in_an_artifact():
+    assert escaped("<b>a|b</b>\n[c]") == "&#60;b&#62;a&#124;b&#60;&#47;b&#62; &#91;c&#93;"
+
+
+@pytest.fixture
+def idle_pool(request):
+    """A client, and a deployment on a pool that has no worker."""
+    name = f"idle-{request.node.name}"
+    with get_client(sync_client=True) as client:
+        client.create_work_pool(WorkPoolCreate(name=name, type="process"))
+        client.create_deployment(client.create_flow_from_name(name), name, work_pool_name=name)
+        yield client, pools.deployment(name)
+
+
+@flow
+def parent(deployment: str) -> None:
+    pools.run_children(deployment, {deployment: {"seed": 1}})
+
+
+def child_of(client, deployment):
+    return next((run for run in client.read_flow_runs() if run.name == deployment), None)
+
+
+@pytest.mark.parametrize("end", [states.Failed, states.Crashed, states.Cancelled])
+def test_a_child_that_does_not_complete_fails_its_parent_with_the_cause(idle_pool, end):
+    client, deployment = idle_pool
+
+    def end_child():
+        child = until(lambda: child_of(client, deployment))
+        client.set_flow_run_state(child.id, end(message="Out of memory."), force=True)
+
+    threading.Thread(target=end_child).start()
+    with pytest.raises(GemrecError, match=f"ended as {end.__name__}: Out of memory"):
+        parent(deployment)
+    assert child_of(client, deployment).parameters == {"seed": 1}
+
+
+def test_a_pool_with_no_worker_is_reported_and_the_child_withdrawn(idle_pool, monkeypatch):
+    client, deployment = idle_pool
+    monkeypatch.setenv("GEMREC_WORKER_WAIT_SECONDS", "0")
+    with pytest.raises(GemrecError, match="pool has no worker"):
+        parent(deployment)
+    assert child_of(client, deployment).state.is_cancelled()
