@@ -22,14 +22,14 @@ def main(run: Path) -> None:
     old = round(len(saved) * (1 - NEW_SHARE))
     before, after = _rows(saved, order[:old]), _rows(saved, order)
     backbone = trained(before, organic_log(run, before))
-    after = replace(after, companions=backbone.catalogue.companions)
+    after = replace(after, co_occurrence=backbone.catalogue.co_occurrence)
     grown = restore_backbone(backbone.config, after, weights_of(backbone))
     log = organic_log(run, after)
     for name, chosen in (("New", log.item >= old), ("Old", log.item < old)):
-        cases = log.cases(log.is_in(TEST) & chosen)
-        recall, ndcg, *_ = organic_lists(grown, cases, K).metrics(cases).values()
+        held_out = log.held_out(log.is_in(TEST) & chosen)
+        recall, ndcg, *_ = organic_lists(grown, held_out, K).metrics(held_out).values()
         print(
-            f"{name} items, {len(cases):,} test steps: Recall@10 {recall:.4f}, NDCG@10 {ndcg:.4f}"
+            f"{name} items, {len(held_out):,} test steps: Recall@10 {recall:.4f}, NDCG@10 {ndcg:.4f}"
         )
     print(f"A random list would recall {K / len(after):.4f}.")
 

@@ -14,7 +14,7 @@ from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TRAIN, VALIDATION
 from gemrec.evaluation.accuracy import organic_lists
 from gemrec.evaluation.metrics import K, ndcg, rank_of
-from gemrec.models.log import Cases, Log
+from gemrec.models.log import HeldOut, Log
 
 GOAL = 0.040
 USERS = 4000
@@ -26,19 +26,21 @@ PEER = {"embedding_dim": 64, "max_len": 10, "num_blocks": 1, "n_sample": 512, "l
 def main(run: Path) -> None:
     catalogue = Bundle.load(run / "model").catalogue
     log = organic_log(run, catalogue)
-    cases = log.cases(log.is_in(VALIDATION)).sample(USERS, 0)
-    print(f"NDCG@10 on {len(cases):,} validation steps, seen items removed. The goal is {GOAL}.")
+    held_out = log.held_out(log.is_in(VALIDATION)).sample(USERS, 0)
+    print(f"NDCG@10 on {len(held_out):,} validation steps, seen items removed. The goal is {GOAL}.")
     for epochs in (1, 2, 4, 8):
         started = time.process_time()
         backbone = trained(catalogue, log, f"train.epochs={epochs}")
         seconds = time.process_time() - started
-        score = _report("gemrec", epochs, seconds, organic_lists(backbone, cases, K).removed, cases)
+        score = _report(
+            "gemrec", epochs, seconds, organic_lists(backbone, held_out, K).removed, held_out
+        )
         if score >= GOAL:
             break
-    _race_sasrec(log, cases, len(catalogue))
+    _race_sasrec(log, held_out, len(catalogue))
 
 
-def _race_sasrec(log: Log, cases: Cases, items: int) -> None:
+def _race_sasrec(log: Log, held_out: HeldOut, items: int) -> None:
     is_training = log.is_in(TRAIN)
     events = [(int(log.user[at]), int(log.item[at]), int(at)) for at in np.flatnonzero(is_training)]
     rows = {row: row for row in range(items)}
@@ -52,12 +54,12 @@ def _race_sasrec(log: Log, cases: Cases, items: int) -> None:
         nonlocal started
         epochs.append(time.process_time() - started)
         lists = []
-        for first, end in zip(cases.first, cases.end, strict=True):
-            history = cases.steps.item[first:end].tolist()
+        for first, end in zip(held_out.first, held_out.end, strict=True):
+            history = held_out.steps.item[first:end].tolist()
             scores = peer.score(0, history)[:items]
             scores[history] = -np.inf
             lists.append(np.argsort(-scores)[:K])
-        score = _report("SASRec", len(epochs), sum(epochs), np.array(lists), cases)
+        score = _report("SASRec", len(epochs), sum(epochs), np.array(lists), held_out)
         if score >= GOAL or sum(epochs) > PEER_SECONDS:
             raise StopIteration
         started = time.process_time()
@@ -66,7 +68,7 @@ def _race_sasrec(log: Log, cases: Cases, items: int) -> None:
         peer.fit(data, val_set=data)
 
 
-def _report(name: str, epochs: int, seconds: float, lists: np.ndarray, cases: Cases) -> float:
-    score = ndcg(rank_of(lists, cases.item)).mean()
+def _report(name: str, epochs: int, seconds: float, lists: np.ndarray, held_out: HeldOut) -> float:
+    score = ndcg(rank_of(lists, held_out.item)).mean()
     print(f"{name}, {epochs} epochs: {seconds:.0f} s, {score:.4f}", flush=True)
     return score

@@ -14,10 +14,10 @@ from gemrec.columns import TRAIN
 from gemrec.decoding.bids import Offers
 from gemrec.decoding.frontier import Frontier
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.log import Cases, Log
+from gemrec.models.log import HeldOut, Log
 from gemrec.models.quantiser import number_collisions
 from gemrec.serving.requests import Users
-from gemrec.stages.evaluate import held_out_cases
+from gemrec.stages.evaluate import held_out_steps
 
 REQUESTS, _OURS_PER_PEER = 500, 10
 ITEMS, BIDS, EVENTS, STEPS = 1_000_000, 200_000, 200_000, 30
@@ -27,9 +27,9 @@ REQUEST = {"pricing": "critical", "slot_offset": 50.0, "seed": 0}
 
 def main(run: Path) -> None:
     model = gemrec.load(run)
-    cases = held_out_cases(run / LOG, model.catalogue).sample(REQUESTS, 0)
+    held_out = held_out_steps(run / LOG, model.catalogue).sample(REQUESTS, 0)
     t5, span = paper_t5(model.catalogue), model.bundle.backbone.config.history
-    real = _histories(model, cases)
+    real = _histories(model, held_out)
     full = [(history * span)[-span:] for history in real]
     book, medians = model.bid_book(model.bids), []
     for name, histories in (("Real histories", real), (f"Repeated to {span} steps", full)):
@@ -44,16 +44,16 @@ def main(run: Path) -> None:
         print(f"{np.median(theirs) / np.median(ours):.1f}× at the median")
     _describe_search(model, real)
 
-    model, cases = _large(model)
-    book, histories = model.bid_book(model.bids), _histories(model, cases)
+    model, held_out = _large(model)
+    book, histories = model.bid_book(model.bids), _histories(model, held_out)
     ours = [cpu_seconds(model.recommend, past, book, lam=1, **REQUEST) for past in histories]
     print(f"A generated catalogue: {_percentiles(ours)}: {np.median(ours) / medians[0]:.1f}× ours")
     _describe_search(model, histories)
 
 
-def _histories(model: gemrec.Recommender, cases: Cases) -> list[list[str]]:
-    ids, steps = model.catalogue.ids, cases.steps.item.tolist()
-    return [[ids[i] for i in steps[a:b]] for a, b in zip(cases.first, cases.end, strict=True)]
+def _histories(model: gemrec.Recommender, held_out: HeldOut) -> list[list[str]]:
+    ids, steps = model.catalogue.ids, held_out.steps.item.tolist()
+    return [[ids[i] for i in steps[a:b]] for a, b in zip(held_out.first, held_out.end, strict=True)]
 
 
 def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> None:
@@ -78,7 +78,7 @@ def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> N
     )
 
 
-def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, Cases]:
+def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, HeldOut]:
     """Uniform codes, the widest trie there is. Users keep to one first code, on a Zipf law."""
     rng, ids = np.random.default_rng(0), [str(row) for row in range(ITEMS)]
     codes = rng.integers(256, size=(ITEMS, 3))
@@ -92,8 +92,8 @@ def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, Cases]:
     bids = np.zeros(ITEMS)
     bids[rng.permutation(ITEMS)[:BIDS]] = rng.choice(list(model.bids.values()), BIDS)
     backbone = trained(catalogue, log, f"train.steps={STEPS}")
-    cases = log.cases(np.arange(EVENTS) % 10 == 9).sample(REQUESTS, 0)
-    return gemrec.Recommender(replace(model.bundle, backbone=backbone, bids=bids)), cases
+    held_out = log.held_out(np.arange(EVENTS) % 10 == 9).sample(REQUESTS, 0)
+    return gemrec.Recommender(replace(model.bundle, backbone=backbone, bids=bids)), held_out
 
 
 def _percentiles(seconds: list[float]) -> str:

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gemrec.models.ugr.blueprint import Blueprint, Schema
+from gemrec.models.ugr.architecture import Architecture, Schema
 from gemrec.models.ugr.config import GeneratorConfig, ScreenConfig
 from gemrec.models.ugr.requests import AD, Candidates, arrange, recent, spread
 from gemrec.models.ugr.search import generate
@@ -28,8 +28,8 @@ def request(config: GeneratorConfig, count: int) -> Callable[[], object]:
     rng = np.random.default_rng(0)
     items = SimpleNamespace(features=rng.normal(size=(ITEMS, 128)), popularity=np.ones(ITEMS))
     rules = ScreenConfig(alpha=1.0)
-    blueprint = Blueprint(config, rules.length, Schema(("organic", "ad", "trending")), items)
-    generator, evaluator = blueprint.generator().eval(), blueprint.evaluator().eval()
+    architecture = Architecture(config, rules.length, Schema(("organic", "ad", "trending")), items)
+    generator, evaluator = architecture.generator().eval(), architecture.evaluator().eval()
     rows, business = rng.choice(ITEMS, count, replace=False), rng.choice(3, count)
     pctr = 0.1 * (business == AD)
     offers = Candidates(np.zeros(count, int), rows, rows, business, rng.random(count), pctr)

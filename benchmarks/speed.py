@@ -18,9 +18,9 @@ from gemrec.evaluation.metrics import K
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.log import Cases, Log
+from gemrec.models.log import HeldOut, Log
 from gemrec.settings.evaluation import SweepConfig
-from gemrec.stages.evaluate import held_out_cases
+from gemrec.stages.evaluate import held_out_steps
 
 USERS = 4096
 PEER_STEPS = 3
@@ -30,25 +30,25 @@ PEER_BATCHES, PEER_BATCH = 3, 32
 def main(run: Path) -> None:
     bundle = Bundle.load(run / "model")
     catalogue, log = bundle.catalogue, organic_log(run, bundle.catalogue)
-    targets = log.cases(log.is_in(TRAIN) & np.r_[False, log.user[1:] == log.user[:-1]])
+    targets = log.held_out(log.is_in(TRAIN) & np.r_[False, log.user[1:] == log.user[:-1]])
     ours, theirs = len(targets) / _epoch_seconds(catalogue, log), _tiger_rate(catalogue, targets)
     print(f"Training, targets/s: {ours:,.0f}; cornac's TIGER {theirs:.1f}: {ours / theirs:.0f}×")
 
-    cases, t5 = held_out_cases(run / LOG, catalogue).sample(USERS, 0), paper_t5(catalogue)
-    organic = cpu_seconds(organic_ndcg, bundle.backbone, cases)
+    held_out, t5 = held_out_steps(run / LOG, catalogue).sample(USERS, 0), paper_t5(catalogue)
+    organic = cpu_seconds(organic_ndcg, bundle.backbone, held_out)
     # Batches of like length, as ours are, from the short, middle and long thirds of the users.
-    starts = len(cases) * np.arange(1, 2 * PEER_BATCHES, 2) // (2 * PEER_BATCHES)
-    batches = [cases[start : start + PEER_BATCH] for start in starts]
-    generate(t5, cases[:1].histories(20))
+    starts = len(held_out) * np.arange(1, 2 * PEER_BATCHES, 2) // (2 * PEER_BATCHES)
+    batches = [held_out[start : start + PEER_BATCH] for start in starts]
+    generate(t5, held_out[:1].histories(20))
     slow = sum(cpu_seconds(generate, t5, batch.histories(20)) for batch in batches)
-    ours, theirs = len(cases) / organic, sum(map(len, batches)) / slow
+    ours, theirs = len(held_out) / organic, sum(map(len, batches)) / slow
     print(f"Decoding, users/s: {ours:,.0f}; T5 generate {theirs:.1f}: {ours / theirs:.0f}×")
 
     tree = BidTree(catalogue.trie, bundle.bids)
-    board = Scoreboard(cases, organic_lists(bundle.backbone, cases, K).kept, tree)
+    board = Scoreboard(held_out, organic_lists(bundle.backbone, held_out, K).kept, tree)
     one, many = (cpu_seconds(_sweep, bundle, board, grid) for grid in ([1], SweepConfig().lambdas))
     print(
-        f"Sweep of {len(cases):,} users: 1 point {organic + one:.1f} s, 12 points "
+        f"Sweep of {len(held_out):,} users: 1 point {organic + one:.1f} s, 12 points "
         f"{organic + many:.1f} s: {(organic + many) / (organic + one):.2f}×. "
         f"Without the organic search that they share: {many / one:.2f}×"
     )
@@ -60,14 +60,14 @@ def _epoch_seconds(catalogue: Catalogue, log: Log) -> float:
     return (times[-1] - times[0]) * len(times) / (len(times) - 1)
 
 
-def _tiger_rate(catalogue: Catalogue, targets: Cases) -> float:
+def _tiger_rate(catalogue: Catalogue, targets: HeldOut) -> float:
     """Steps of cornac's own training loop at the paper's size, after one to warm up."""
     sizes = {"d_model": 128, "d_ff": 1024, "num_heads": 6, "d_kv": 64}
     sizes |= {key: PAISCHER_CONFIG[key] for key in ("num_enc_layers", "num_dec_layers", "dropout")}
     model = TIGERSeq2Seq(level_sizes=(catalogue.codes.max(0) + 1).tolist(), **sizes).train()
     optimiser, codes = torch.optim.AdamW(model.parameters()), torch.tensor(catalogue.codes)
 
-    def step(batch: Cases) -> None:
+    def step(batch: HeldOut) -> None:
         past = batch.histories(20)
         tokens = ((codes[past.item] + model.offsets) * past.is_real[..., None]).flatten(1)
         optimiser.zero_grad()
@@ -81,5 +81,5 @@ def _tiger_rate(catalogue: Catalogue, targets: Cases) -> float:
 
 def _sweep(bundle: Bundle, board: Scoreboard, lambdas: list[float]) -> None:
     points = [at(bundle.rules, lam) for lam in lambdas]
-    for found in outcomes(bundle.backbone, board.cases, board.bids, points):
+    for found in outcomes(bundle.backbone, board.held_out, board.bids, points):
         board.row(found, "critical")

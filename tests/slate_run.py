@@ -6,12 +6,12 @@ from gemrec.settings import resolve
 from gemrec.stages.slates.experiments import run_experiments
 from gemrec.stages.slates.simulate import retrieve, simulate
 from gemrec.stages.slates.variants import train
-from tests.models.ugr.toys import toy_blueprint
+from tests.models.ugr.toys import toy_architecture
 
 
 @pytest.fixture
-def blueprint():
-    return toy_blueprint()
+def architecture():
+    return toy_architecture()
 
 
 @pytest.fixture(scope="session")

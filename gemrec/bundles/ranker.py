@@ -9,7 +9,7 @@ from torch import nn
 
 from gemrec.bundles.manifest import seal, verify
 from gemrec.files import read_json, write_json
-from gemrec.models.ugr.blueprint import Schema
+from gemrec.models.ugr.architecture import Schema
 from gemrec.models.ugr.click_curve import ClickCurve
 from gemrec.models.ugr.config import GeneratorConfig, ScreenConfig
 from gemrec.settings.slates import CandidatesConfig

@@ -12,12 +12,12 @@ from torch import from_numpy
 
 from gemrec.bundles.manifest import seal, verify
 from gemrec.columns import BID, CODES, ITEM, TITLE
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.errors import BundleError
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, restore_backbone, weights_of
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.companions import Companions
+from gemrec.models.co_occurrence import CoOccurrence
 from gemrec.models.config import EmbeddingConfig, ModelConfig
 from gemrec.models.devices import best_device
 from gemrec.models.quantiser import Quantiser
@@ -36,7 +36,7 @@ class Bundle:
     quantiser: Quantiser
     projection: Projection
     bids: np.ndarray  # each item's bid in training, or 0
-    rules: Rules  # the defaults of a request
+    rules: AuctionRules  # the defaults of a request
     refit: bool  # whether it was trained on the held-out steps too
     settings: dict[str, Any]  # the run's, for the record
 
@@ -55,7 +55,7 @@ class Bundle:
             self.quantiser.state_dict(),
             self.projection.state_dict(),
             {"features": from_numpy(catalogue.features)},
-            {name: from_numpy(values) for name, values in vars(catalogue.companions).items()},
+            {name: from_numpy(values) for name, values in vars(catalogue.co_occurrence).items()},
         )
         for name, group in zip(_TENSORS, tensors, strict=True):
             save_file(group, folder / f"{name}.safetensors")
@@ -75,7 +75,7 @@ class Bundle:
         if missing := _FILES - {*verify(folder, KIND, FORMAT_VERSION)}:
             raise BundleError(f"{folder} is damaged: its manifest does not list {min(missing)}.")
         saved = read_json(folder / "model.json")
-        weights, codebooks, basis, features, companions = (
+        weights, codebooks, basis, features, co_occurrence = (
             load_file(folder / f"{name}.safetensors") for name in _TENSORS
         )
         table = pq.read_table(folder / "catalogue.parquet")
@@ -86,7 +86,7 @@ class Bundle:
             features["features"].numpy(),
             table["popularity"].to_numpy(),
             saved["quantiser"]["size"],
-            Companions(**{name: values.numpy() for name, values in companions.items()}),
+            CoOccurrence(**{name: values.numpy() for name, values in co_occurrence.items()}),
         )
         quantiser = Quantiser(**saved["quantiser"])
         quantiser.load_state_dict(codebooks)
@@ -98,7 +98,7 @@ class Bundle:
             quantiser,
             projection,
             table[BID].to_numpy(),
-            Rules(**saved["rules"]),
+            AuctionRules(**saved["rules"]),
             saved["refit"],
             saved["settings"],
         )
@@ -109,5 +109,5 @@ def copy_bundle(
 ) -> None:
     """Save the bundle again, with the sweep's rules and operating point as its defaults."""
     bundle = Bundle.load(source)
-    rules = Rules(**read_json(swept / "sweep.json")["rules"])
+    rules = AuctionRules(**read_json(swept / "sweep.json")["rules"])
     replace(bundle, rules=rules, settings=settings or bundle.settings).save(out)

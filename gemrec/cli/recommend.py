@@ -33,7 +33,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: Namespace) -> None:
     from gemrec.datasets.bids import read_bids
-    from gemrec.serving.reading import reading_config
+    from gemrec.serving.file_settings import reading_config
 
     if args.min_ad_gap and args.feed is None:
         raise RequestError("--min-ad-gap is for a feed. Give --feed too; it may be 1.")

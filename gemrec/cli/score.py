@@ -29,7 +29,7 @@ def run(args: Namespace) -> None:
     from gemrec.datasets.source import parts
     from gemrec.flows.session import session
     from gemrec.runtime.console import say
-    from gemrec.serving.reading import reading_config
+    from gemrec.serving.file_settings import reading_config
 
     # The flow checks these too, but only once a server has started.
     reading_config(args.overrides)

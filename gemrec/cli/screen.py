@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: Namespace) -> None:
     from gemrec.datasets.bids import read_bids
-    from gemrec.serving.reading import reading_config
+    from gemrec.serving.file_settings import reading_config
 
     bids = read_bids(args.bids, reading_config(args.overrides)) if args.bids else {}
 

@@ -7,7 +7,7 @@ from operator import or_
 import numpy as np
 
 from gemrec.decoding.bids import Offers, Overlay
-from gemrec.decoding.frontier import Frontier, Reading
+from gemrec.decoding.frontier import EncodedUsers, Frontier
 from gemrec.decoding.ragged import kth_largest, top
 
 _SLACK = 1e-9  # a bound and the score that meets it are summed in different orders
@@ -54,12 +54,12 @@ def beam_search(root: Frontier, offers: Offers, lam: float, width: int) -> Front
     return frontier
 
 
-def above_floor(offers: Offers, reading: Reading) -> Offers:
+def above_floor(offers: Offers, encoded: EncodedUsers) -> Offers:
     """Only the ads whose organic probability passes the relevance floor, whatever they bid."""
     trie, floor = offers.bids.trie, offers.rules.relevance_floor
     if not floor:
         return offers
-    frontier = Frontier.root(trie, reading, np.arange(len(reading.ad_logit)), is_ad=False)
+    frontier = Frontier.root(trie, encoded, np.arange(len(encoded.ad_logit)), is_ad=False)
     while frontier.levels_left:
         frontier = frontier.expand()
         frontier = frontier.keep(frontier.log_p >= np.log(floor) - np.log(len(trie)))

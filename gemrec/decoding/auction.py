@@ -9,8 +9,8 @@ import numpy as np
 from gemrec.decoding import pricing
 from gemrec.decoding.ads import above_floor, beam_search, exact_search
 from gemrec.decoding.bids import Bids, Offers
-from gemrec.decoding.config import Rules
-from gemrec.decoding.frontier import Frontier, Ranking, Reading
+from gemrec.decoding.config import AuctionRules
+from gemrec.decoding.frontier import EncodedUsers, Frontier, Ranking
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Result:
     users: np.ndarray
     ad_logit: np.ndarray
     offers: Offers
-    rules: Rules
+    rules: AuctionRules
     contenders: Frontier
     k: int
 
@@ -70,24 +70,24 @@ class Result:
 class Auctions:
     """The eligible ads of a batch of users, ready to be auctioned at any λ and slot offset."""
 
-    def __init__(self, reading: Reading, bids: Bids, rules: Rules) -> None:
-        self.reading = reading
-        self.offers = above_floor(Offers(bids, rules), reading)
-        self.highest_bid = self.offers.highest(np.arange(len(reading.ad_logit)))
+    def __init__(self, encoded: EncodedUsers, bids: Bids, rules: AuctionRules) -> None:
+        self.encoded = encoded
+        self.offers = above_floor(Offers(bids, rules), encoded)
+        self.highest_bid = self.offers.highest(np.arange(len(encoded.ad_logit)))
 
-    def ad_probability(self, rules: Rules) -> np.ndarray:
-        return pricing.ad_probability(self.reading.ad_logit, self.highest_bid, rules)
+    def ad_probability(self, rules: AuctionRules) -> np.ndarray:
+        return pricing.ad_probability(self.encoded.ad_logit, self.highest_bid, rules)
 
     def run(
-        self, points: Sequence[Rules], k: int, among: np.ndarray | bool = True
+        self, points: Sequence[AuctionRules], k: int, among: np.ndarray | bool = True
     ) -> Iterator[Result]:
         """The k best ads at each point, for the users in the mask that have an eligible ad."""
         users = np.flatnonzero((self.highest_bid > 0) & among)
-        root = Frontier.root(self.offers.bids.trie, self.reading, users, is_ad=True)
+        root = Frontier.root(self.offers.bids.trie, self.encoded, users, is_ad=True)
         is_exact = self.offers.rules.search == "exact"
         if is_exact:
             found = exact_search(root, self.offers, [rules.lam_item for rules in points], k)
         for rules in points:
             if not is_exact:
                 found = beam_search(root, self.offers, rules.lam_item, rules.beam)
-            yield Result(users, self.reading.ad_logit[users], self.offers, rules, found, k)
+            yield Result(users, self.encoded.ad_logit[users], self.offers, rules, found, k)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.ragged import sizes_and_starts
 from gemrec.decoding.trie import Trie
 
@@ -75,7 +75,7 @@ class Offers:
     """Bids as the auction counts them: none under the reserve, and none over the cap."""
 
     bids: Bids
-    rules: Rules
+    rules: AuctionRules
 
     def best(self, level: int, users: np.ndarray, nodes: np.ndarray) -> np.ndarray:
         bids = self.bids.best(level, users, nodes)
@@ -103,11 +103,11 @@ class Offers:
         return rivals
 
 
-def boost(bids: np.ndarray, rules: Rules) -> np.ndarray:
+def boost(bids: np.ndarray, rules: AuctionRules) -> np.ndarray:
     """What a bid adds to a score at λ = 1."""
     return np.log1p(bids / rules.bid_scale)
 
 
-def bid_for(boosts: np.ndarray, rules: Rules) -> np.ndarray:
+def bid_for(boosts: np.ndarray, rules: AuctionRules) -> np.ndarray:
     """The inverse of `boost`."""
     return np.expm1(boosts) * rules.bid_scale

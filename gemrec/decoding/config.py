@@ -30,7 +30,7 @@ class AuctionConfig:
 
 
 @dataclass(frozen=True)
-class Rules(AuctionConfig):
+class AuctionRules(AuctionConfig):
     """The auction's rules at one operating point."""
 
     lam_slot: float = 0.0

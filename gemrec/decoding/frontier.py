@@ -14,30 +14,30 @@ _PER_PREFIX = ("user", "node", "log_p", "boosts", "last_boost", "parent")
 
 @dataclass(frozen=True)
 class Choices:
-    """The next codes to score, for some of a cursor's prefixes."""
+    """The next codes to score, for some of a state's prefixes."""
 
-    rows: np.ndarray  # the prefixes, as rows of the cursor
+    rows: np.ndarray  # the prefixes, as rows of the state
     owner: np.ndarray  # each choice's index in `rows`
     code: np.ndarray
     item: np.ndarray | None  # at the last level, the item that each choice completes
 
 
-class Cursor(Protocol):
+class DecoderState(Protocol):
     """A backbone's state after some prefixes of equal length, in user order."""
 
-    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "Cursor": ...
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "DecoderState": ...
 
     def logits(self, choices: Choices) -> np.ndarray: ...
 
 
-class Reading(Protocol):
+class EncodedUsers(Protocol):
     """A batch of histories, encoded once. Nothing in it depends on a bid."""
 
     @property
     def ad_logit(self) -> np.ndarray:
         """Each user's <AD> logit less their <ORG> logit."""
 
-    def cursor(self, users: np.ndarray, *, is_ad: bool) -> Cursor:
+    def decoder_state(self, users: np.ndarray, *, is_ad: bool) -> DecoderState:
         """The empty prefix after the flag, for each of these users."""
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -56,14 +56,16 @@ class Frontier:
     log_p: np.ndarray
     boosts: np.ndarray  # the sum of log(1 + B) over the prefix's nodes
     last_boost: np.ndarray
-    parents: Cursor  # extended only when, and where, the search goes on
+    parents: DecoderState  # extended only when, and where, the search goes on
     parent: np.ndarray
 
     @classmethod
-    def root(cls, trie: Trie, reading: Reading, users: np.ndarray, *, is_ad: bool) -> "Frontier":
-        cursor, zeros = reading.cursor(users, is_ad=is_ad), np.zeros(len(users))
-        rows, batch = np.arange(len(users)), len(reading.ad_logit)
-        return cls(trie, 0, batch, users, np.zeros_like(users), zeros, zeros, zeros, cursor, rows)
+    def root(
+        cls, trie: Trie, encoded: EncodedUsers, users: np.ndarray, *, is_ad: bool
+    ) -> "Frontier":
+        state, zeros = encoded.decoder_state(users, is_ad=is_ad), np.zeros(len(users))
+        rows, batch = np.arange(len(users)), len(encoded.ad_logit)
+        return cls(trie, 0, batch, users, np.zeros_like(users), zeros, zeros, zeros, state, rows)
 
     @property
     def levels_left(self) -> int:
@@ -86,7 +88,7 @@ class Frontier:
         return Frontier(self.trie, self.level, self.users, parents=self.parents, **rows)
 
     def joined(self, others: list["Frontier"]) -> "Frontier":
-        """These items and the others'. All are at the last level, where no cursor is needed."""
+        """These items and the others'. All are at the last level, where no state is needed."""
         parts = (self, *others)
         rows = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_PREFIX}
         both = Frontier(self.trie, self.level, self.users, parents=self.parents, **rows)
@@ -94,9 +96,9 @@ class Frontier:
 
     def expand(self, offers: Offers | None = None) -> "Frontier":
         """Every child. With `offers`, the softmax covers only the children that hold an ad."""
-        trie, level, cursor = self.trie, self.level + 1, self.parents
+        trie, level, state = self.trie, self.level + 1, self.parents
         if self.level:
-            cursor = cursor.extend(self.parent, trie.code[self.level][self.node])
+            state = state.extend(self.parent, trie.code[self.level][self.node])
         parent, node = trie.children(self.level, self.node)
         user = self.user[parent]
         last = boosts = np.zeros(len(node))
@@ -115,9 +117,9 @@ class Frontier:
             among = node[is_choice]
             owner = np.arange(len(rows)).repeat(sizes[rows])
             items = trie.item[among] if level == trie.depth else None
-            logits = cursor.logits(Choices(rows, owner, trie.code[level][among], items))
+            logits = state.logits(Choices(rows, owner, trie.code[level][among], items))
             log_p[is_choice] += log_softmax(logits, sizes[rows])
-        return Frontier(trie, level, self.users, user, node, log_p, boosts, last, cursor, parent)
+        return Frontier(trie, level, self.users, user, node, log_p, boosts, last, state, parent)
 
 
 @dataclass(frozen=True)

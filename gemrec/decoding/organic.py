@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gemrec.decoding.frontier import Frontier, Ranking, Reading
+from gemrec.decoding.frontier import EncodedUsers, Frontier, Ranking
 from gemrec.decoding.ragged import top
 from gemrec.decoding.trie import Trie
 
@@ -26,20 +26,22 @@ class Pairs:
         return Pairs(np.append(self.user, other.user), np.append(self.item, other.item))
 
 
-def search_organic(trie: Trie, reading: Reading, k: int, excluded: Pairs | None = None) -> Ranking:
+def search_organic(
+    trie: Trie, encoded: EncodedUsers, k: int, excluded: Pairs | None = None
+) -> Ranking:
     """Each user's k best items. A list is short only if the catalogue has no more to give."""
-    leaves = organic_beam(trie, reading, max(k, BEAM), excluded, max(k, FIRST_BEAM))
-    return Ranking.of(leaves, leaves.log_p + reading.rescore(leaves.user, leaves.item), k)
+    leaves = organic_beam(trie, encoded, max(k, BEAM), excluded, max(k, FIRST_BEAM))
+    return Ranking.of(leaves, leaves.log_p + encoded.rescore(leaves.user, leaves.item), k)
 
 
 def organic_beam(
     trie: Trie,
-    reading: Reading,
+    encoded: EncodedUsers,
     width: int,
     excluded: Pairs | None = None,
     first_width: int | None = None,
 ) -> Frontier:
-    frontier = Frontier.root(trie, reading, np.arange(len(reading.ad_logit)), is_ad=False)
+    frontier = Frontier.root(trie, encoded, np.arange(len(encoded.ad_logit)), is_ad=False)
     spent = _spent(trie, excluded) if excluded else {}
     while frontier.levels_left:
         frontier = frontier.expand()

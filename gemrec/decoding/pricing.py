@@ -3,17 +3,21 @@
 import numpy as np
 
 from gemrec.decoding.bids import bid_for, boost
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
-def ad_probability(ad_logit: np.ndarray, highest_bid: np.ndarray, rules: Rules) -> np.ndarray:
+def ad_probability(
+    ad_logit: np.ndarray, highest_bid: np.ndarray, rules: AuctionRules
+) -> np.ndarray:
     """P(AD), which is 0 with no eligible ad."""
     return np.where(highest_bid > 0, _slot_odds(ad_logit, highest_bid, rules), 0.0)
 
 
-def item_price(bid: np.ndarray, rivals: np.ndarray, leads: np.ndarray, rules: Rules) -> np.ndarray:
+def item_price(
+    bid: np.ndarray, rivals: np.ndarray, leads: np.ndarray, rules: AuctionRules
+) -> np.ndarray:
     """The lowest bid, at least the reserve, at which each winner still has the best score.
 
     `rivals[:, k]` is the highest other bid under the winner's first k codes, and `leads[:, k]` its
@@ -41,7 +45,7 @@ def critical_price(
     bid: np.ndarray,
     rival: np.ndarray,
     least: np.ndarray,
-    rules: Rules,
+    rules: AuctionRules,
 ) -> np.ndarray:
     """`least`, the item's price, or more if only the winner's own bid made the slot an ad."""
     if not rules.lam_slot:
@@ -53,7 +57,7 @@ def critical_price(
 
 
 def expected_critical_price(
-    ad_logit: np.ndarray, bid: np.ndarray, rival: np.ndarray, least: np.ndarray, rules: Rules
+    ad_logit: np.ndarray, bid: np.ndarray, rival: np.ndarray, least: np.ndarray, rules: AuctionRules
 ) -> np.ndarray:
     """The critical price integrated over the draw: the revenue per slot."""
     flat_until = _slot_odds(ad_logit, np.maximum(least, rival), rules)
@@ -63,6 +67,6 @@ def expected_critical_price(
     return least * flat_until + span * (_WEIGHTS @ prices) / 2
 
 
-def _slot_odds(ad_logit: np.ndarray, bid: np.ndarray, rules: Rules) -> np.ndarray:
+def _slot_odds(ad_logit: np.ndarray, bid: np.ndarray, rules: AuctionRules) -> np.ndarray:
     logit = ad_logit + rules.slot_offset + rules.lam_slot * boost(bid, rules)
     return np.exp(-np.logaddexp(0.0, -logit))

@@ -7,7 +7,7 @@ import numpy as np
 from gemrec.decoding.organic import FIRST_BEAM, search_organic
 from gemrec.evaluation.metrics import K, ndcg, rank_of, ratio, recall
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import HIDDEN, Cases
+from gemrec.models.log import HIDDEN, HeldOut
 from gemrec.progress import Progress, Watcher, unwatched
 
 
@@ -18,42 +18,46 @@ class Lists:
     kept: np.ndarray
     removed: np.ndarray
 
-    def metrics(self, cases: Cases) -> dict[str, float | None]:
+    def metrics(self, held_out: HeldOut) -> dict[str, float | None]:
         """Against the intent, wherever the log has it."""
-        is_known, metrics = cases.intent != HIDDEN, {}
+        is_known, metrics = held_out.intent != HIDDEN, {}
         for lists, suffix in ((self.kept, ""), (self.removed, "_seen_removed")):
-            ranks = rank_of(lists, cases.intent)[is_known]
+            ranks = rank_of(lists, held_out.intent)[is_known]
             metrics[f"organic_recall_at_10{suffix}"] = ratio(recall(ranks))
             metrics[f"organic_ndcg_at_10{suffix}"] = ratio(ndcg(ranks))
         return metrics
 
 
-def organic_lists(backbone: Backbone, cases: Cases, k: int, watch: Watcher = unwatched) -> Lists:
+def organic_lists(
+    backbone: Backbone, held_out: HeldOut, k: int, watch: Watcher = unwatched
+) -> Lists:
     """Seen items are struck from a longer list. If too few are left, it is searched again."""
     trie, kept, removed = backbone.catalogue.trie, [], []
-    for batch in cases.batches():
-        beams = search_organic(trie, batch.read_by(backbone), max(k, FIRST_BEAM)).item
+    for batch in held_out.batches():
+        beams = search_organic(trie, batch.encoded_by(backbone), max(k, FIRST_BEAM)).item
         unseen = without_seen(beams, batch)
         if (short := batch[unseen[:, -1] < 0]) and len(trie) > FIRST_BEAM:
-            again = search_organic(trie, short.read_by(backbone), K, short.seen)
+            again = search_organic(trie, short.encoded_by(backbone), K, short.seen)
             unseen[unseen[:, -1] < 0] = again.item
         kept.append(beams[:, :k])
         removed.append(unseen)
-        watch(Progress(sum(map(len, kept)), len(cases)))
+        watch(Progress(sum(map(len, kept)), len(held_out)))
     return Lists(np.concatenate(kept), np.concatenate(removed))
 
 
-def organic_ndcg(backbone: Backbone, cases: Cases) -> float:
+def organic_ndcg(backbone: Backbone, held_out: HeldOut) -> float:
     """NDCG@10 against the logged items, seen items kept."""
     trie = backbone.catalogue.trie
-    lists = [search_organic(trie, batch.read_by(backbone), K).item for batch in cases.batches()]
-    return float(ndcg(rank_of(np.concatenate(lists), cases.item)).mean())
+    lists = [
+        search_organic(trie, batch.encoded_by(backbone), K).item for batch in held_out.batches()
+    ]
+    return float(ndcg(rank_of(np.concatenate(lists), held_out.item)).mean())
 
 
-def without_seen(lists: np.ndarray, cases: Cases) -> np.ndarray:
+def without_seen(lists: np.ndarray, held_out: HeldOut) -> np.ndarray:
     """The first K items of each list that are not in the case's history."""
-    seen, users = cases.seen, np.arange(len(cases))[:, None]
-    is_seen = np.isin(lists * len(cases) + users, seen.item * len(cases) + seen.user)
+    seen, users = held_out.seen, np.arange(len(held_out))[:, None]
+    is_seen = np.isin(lists * len(held_out) + users, seen.item * len(held_out) + seen.user)
     return first_k(np.where(is_seen, -1, lists))
 
 

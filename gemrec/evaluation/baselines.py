@@ -12,16 +12,16 @@ from gemrec.evaluation.accuracy import Lists, first_k, without_seen
 from gemrec.evaluation.metrics import K
 from gemrec.evaluation.outcomes import Outcomes, Scoreboard
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import Cases
+from gemrec.models.log import HeldOut
 
 INTERVALS = (50, 20, 10, 5, 3, 2, 1)  # the blender makes every n-th slot an ad
 _SUCCESSORS, _POPULAR = 50, 300  # candidates, of which K must outlast the removal of seen items
 _RANKER_BEAM = 40
 
 
-def counting_baselines(cases: Cases, items: int) -> dict[str, Lists]:
+def counting_baselines(held_out: HeldOut, items: int) -> dict[str, Lists]:
     """Popularity, and the last item's commonest successors followed by popularity."""
-    log = cases.log
+    log = held_out.log
     is_target = log.is_in(TRAIN) & ~log.is_ad & (log.item >= 0)
     popularity = np.bincount(log.item[is_target], minlength=items)
     popular = np.argsort(-popularity, kind="stable")[:_POPULAR]
@@ -34,7 +34,7 @@ def counting_baselines(cases: Cases, items: int) -> dict[str, Lists]:
     successors = padded(before[leading], after[leading], items + 1, -1)  # the last row is empty
 
     found: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"popularity": [], "markov": []}
-    for batch in cases.batches():
+    for batch in held_out.batches():
         last = np.where(batch.end > batch.first, batch.steps.item.numpy()[batch.end - 1], items)
         chain, rest = successors[last], np.tile(popular, (len(batch), 1))
         is_repeat = (rest[:, :, None] == chain[:, None, :]).any(-1)
@@ -47,10 +47,10 @@ def counting_baselines(cases: Cases, items: int) -> dict[str, Lists]:
 
 
 def staged(
-    backbone: Backbone, cases: Cases, offers: Offers, board: Scoreboard
+    backbone: Backbone, held_out: HeldOut, offers: Offers, board: Scoreboard
 ) -> list[dict[str, float | None]]:
     """An ad at fixed intervals, ranked by the organic model's probability × bid, at first price."""
-    ads = np.concatenate([_ranked_ads(backbone, batch, offers) for batch in cases.batches()])
+    ads = np.concatenate([_ranked_ads(backbone, batch, offers) for batch in held_out.batches()])
     has_ad = ads[:, 0] >= 0
     bids = offers.of(np.arange(len(ads)), ads[:, 0]) * has_ad
     outcomes = Outcomes(has_ad * 1.0, ads, bids, np.full(len(ads), np.nan))
@@ -60,9 +60,11 @@ def staged(
     ]
 
 
-def _ranked_ads(backbone: Backbone, cases: Cases, offers: Offers) -> np.ndarray:
-    users = np.arange(len(cases))
-    frontier = Frontier.root(backbone.catalogue.trie, cases.read_by(backbone), users, is_ad=False)
+def _ranked_ads(backbone: Backbone, held_out: HeldOut, offers: Offers) -> np.ndarray:
+    users = np.arange(len(held_out))
+    frontier = Frontier.root(
+        backbone.catalogue.trie, held_out.encoded_by(backbone), users, is_ad=False
+    )
     while frontier.levels_left:
         frontier = frontier.expand()
         bids = offers.best(frontier.level, frontier.user, frontier.node)

@@ -6,8 +6,8 @@ import numpy as np
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree, Overlay
-from gemrec.decoding.config import Rules
-from gemrec.decoding.frontier import Reading
+from gemrec.decoding.config import AuctionRules
+from gemrec.decoding.frontier import EncodedUsers
 
 CHECKS = {
     "monotone": "A winner that raises its bid keeps the slot",
@@ -24,15 +24,15 @@ _MARGIN = 1e-3  # of the bid scale: "just" over or under, and far above float32'
 class Trials:
     """One auction per user, with the slot draw held fixed."""
 
-    reading: Reading
+    encoded: EncodedUsers
     bids: BidTree
-    rules: Rules
+    rules: AuctionRules
     draws: np.ndarray
 
     def play(self, item: np.ndarray, bid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each user's `item` gets the slot when it bids `bid`, and what it then pays."""
         changed = Overlay(self.bids.trie, self.bids, np.arange(len(item)), item, bid)
-        auctions = Auctions(self.reading, changed, self.rules)
+        auctions = Auctions(self.encoded, changed, self.rules)
         is_ad = self.draws < auctions.ad_probability(self.rules)
         result = next(auctions.run([self.rules], 1, is_ad))
         won, paid = np.zeros(len(item), bool), np.zeros(len(item))
@@ -41,17 +41,17 @@ class Trials:
 
 
 def replay(
-    reading: Reading, bids: BidTree, rules: Rules, rng: np.random.Generator
+    encoded: EncodedUsers, bids: BidTree, rules: AuctionRules, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Whether each check failed in each trial. A trial is a user whose slot was drawn as an ad.
 
     `beam_differs` and `beam_not_monotone` say what the paper's beam does in the same auctions.
     """
     rules = replace(rules, search="exact", pricing="critical")
-    auctions = Auctions(reading, bids, rules)
+    auctions = Auctions(encoded, bids, rules)
     probability = auctions.ad_probability(rules)
     draws = probability * rng.uniform(0.001, 0.999, len(probability))
-    trials, live = Trials(reading, bids, rules, draws), draws < probability
+    trials, live = Trials(encoded, bids, rules, draws), draws < probability
     result = next(auctions.run([rules], 2, live))
 
     def by_user(values: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ def replay(
     honest = (liar == winner) * (value - price)
 
     beam = replace(rules, search="beam", pricing="first_price")
-    beam_winner = by_user(next(Auctions(reading, bids, beam).run([beam], 1, live)).winner)
+    beam_winner = by_user(next(Auctions(encoded, bids, beam).run([beam], 1, live)).winner)
     beam_keeps, _ = replace(trials, rules=beam).play(beam_winner, bids.of(beam_winner) * raised)
     failures = {
         "monotone": ~trials.play(winner, bid * raised)[0],

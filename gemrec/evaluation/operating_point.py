@@ -8,12 +8,12 @@ import numpy as np
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
-from gemrec.decoding.config import MAX_LAMBDA, Rules
+from gemrec.decoding.config import MAX_LAMBDA, AuctionRules
 from gemrec.decoding.pricing import ad_probability
 from gemrec.errors import SettingsError
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import Cases
+from gemrec.models.log import HeldOut
 from gemrec.serving.slots import fill_slots
 from gemrec.settings.evaluation import TargetConfig
 
@@ -24,19 +24,19 @@ _FINE = 12
 _BISECTIONS = 60
 
 
-def at(rules: Rules, lam: float, slot_offset: float = 0.0) -> Rules:
+def at(rules: AuctionRules, lam: float, slot_offset: float = 0.0) -> AuctionRules:
     return replace(rules, lam_slot=lam, lam_item=lam, slot_offset=slot_offset)
 
 
 def operating_point(
-    backbone: Backbone, board: Scoreboard, rules: Rules, target: TargetConfig, seed: int
-) -> tuple[Rules, dict[str, Any] | None]:
+    backbone: Backbone, board: Scoreboard, rules: AuctionRules, target: TargetConfig, seed: int
+) -> tuple[AuctionRules, dict[str, Any] | None]:
     """The rules that meet the target on one half of the users, and their outcome on the other."""
     if target.ad_rate is None and target.ndcg_loss is None:
         return rules, None
-    if len(board.cases) < 2:
+    if len(board.held_out) < 2:
         raise SettingsError("A target needs at least two test users.")
-    in_first = np.random.default_rng(seed).permutation(len(board.cases)) % 2 == 0
+    in_first = np.random.default_rng(seed).permutation(len(board.held_out)) % 2 == 0
     solving, checking = board[in_first], board[~in_first]
     if target.ad_rate is not None:
         chosen = _for_ad_rate(backbone, solving, rules, target.ad_rate)
@@ -48,18 +48,18 @@ def operating_point(
         "target": asdict(target),
         "lambda": chosen.lam_item,
         "slot_offset": chosen.slot_offset,
-        "solved_on": len(solving.cases),
-        "measured_on": len(checking.cases),
+        "solved_on": len(solving.held_out),
+        "measured_on": len(checking.held_out),
         "ndcg_loss": 1 - row["total_ndcg_at_10"] / base_ndcg if base_ndcg else None,
         **row,
     }
 
 
 def rollout(
-    backbone: Backbone, cases: Cases, bids: BidTree, rules: Rules, seed: int
+    backbone: Backbone, held_out: HeldOut, bids: BidTree, rules: AuctionRules, seed: int
 ) -> dict[str, Any]:
     """The ad load when each served slot becomes history, as it does in a feed."""
-    users = cases.sample(_ROLLOUT_USERS, seed)
+    users = held_out.sample(_ROLLOUT_USERS, seed)
     draws = np.random.default_rng(seed).random((ROLLOUT_SLOTS, len(users)))
     histories = users.histories(backbone.config.history)
     slots = fill_slots(backbone, histories, bids, rules, draws, k=1, excluded=users.seen)
@@ -67,12 +67,15 @@ def rollout(
     return {"users": len(users), "ad_load": float(np.mean(by_slot)), "by_slot": by_slot}
 
 
-def _for_ad_rate(backbone: Backbone, board: Scoreboard, rules: Rules, target: float) -> Rules:
+def _for_ad_rate(
+    backbone: Backbone, board: Scoreboard, rules: AuctionRules, target: float
+) -> AuctionRules:
     """λ raises the ad rate. A rate under the one at λ = 0 takes a negative slot offset."""
     batches = (
-        Auctions(cases.read_by(backbone), board.bids, rules) for cases in board.cases.batches()
+        Auctions(held_out.encoded_by(backbone), board.bids, rules)
+        for held_out in board.held_out.batches()
     )
-    logits, highest = np.hstack([(a.reading.ad_logit, a.highest_bid) for a in batches])
+    logits, highest = np.hstack([(a.encoded.ad_logit, a.highest_bid) for a in batches])
 
     def rate(lam: float, slot_offset: float = 0.0) -> float:
         return float(ad_probability(logits, highest, at(rules, lam, slot_offset)).mean())
@@ -87,7 +90,9 @@ def _for_ad_rate(backbone: Backbone, board: Scoreboard, rules: Rules, target: fl
     return at(rules, _bisect(rate, target, 0.0, MAX_LAMBDA))
 
 
-def _for_ndcg_loss(backbone: Backbone, board: Scoreboard, rules: Rules, loss: float) -> Rules:
+def _for_ndcg_loss(
+    backbone: Backbone, board: Scoreboard, rules: AuctionRules, loss: float
+) -> AuctionRules:
     """The λ with the most revenue whose total NDCG is within `loss` of the one at λ = 0."""
     tried: dict[float, dict[str, Any]] = {}
 
@@ -103,8 +108,10 @@ def _for_ndcg_loss(backbone: Backbone, board: Scoreboard, rules: Rules, loss: fl
     return at(rules, best_with(np.linspace(rough, above, _FINE)[1:-1].tolist()))
 
 
-def _rows(backbone: Backbone, board: Scoreboard, points: list[Rules]) -> list[dict[str, Any]]:
-    found = outcomes(backbone, board.cases, board.bids, points)
+def _rows(
+    backbone: Backbone, board: Scoreboard, points: list[AuctionRules]
+) -> list[dict[str, Any]]:
+    found = outcomes(backbone, board.held_out, board.bids, points)
     return [board.row(outcome, points[0].pricing) for outcome in found]
 
 

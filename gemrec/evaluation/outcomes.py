@@ -8,11 +8,11 @@ import numpy as np
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.evaluation.metrics import Bootstrap, K, ndcg, rank_of, ratio, recall
 from gemrec.models.backbone import Backbone
 from gemrec.models.catalogue import LEVELS
-from gemrec.models.log import HIDDEN, Cases
+from gemrec.models.log import HIDDEN, HeldOut
 from gemrec.progress import Progress, Watcher, unwatched
 
 NEED_INTENT = ("ad_ndcg_at_10", "ad_prefix_depth")
@@ -31,20 +31,20 @@ class Outcomes:
 
 def outcomes(
     backbone: Backbone,
-    cases: Cases,
+    held_out: HeldOut,
     bids: BidTree,
-    points: Sequence[Rules],
+    points: Sequence[AuctionRules],
     watch: Watcher = unwatched,
 ) -> list[Outcomes]:
     """Each history is encoded once, and one ad search serves all the points."""
-    n, unpriced = len(cases), 0.0 if points[0].search == "exact" else np.nan
+    n, unpriced = len(held_out), 0.0 if points[0].search == "exact" else np.nan
     found = [
         Outcomes(np.zeros(n), np.full((n, K), -1), np.zeros(n), np.full(n, unpriced))
         for _ in points
     ]
     done = 0
-    for batch in cases.batches():
-        auctions = Auctions(batch.read_by(backbone), bids, points[0])
+    for batch in held_out.batches():
+        auctions = Auctions(batch.encoded_by(backbone), bids, points[0])
         for outcome, result in zip(found, auctions.run(points, K), strict=True):
             rows = done + result.users
             outcome.ad_probability[rows] = auctions.ad_probability(result.rules)[result.users]
@@ -60,16 +60,16 @@ def outcomes(
 class Scoreboard:
     """Scores outcomes against the log. `organic` is each case's organic list."""
 
-    cases: Cases
+    held_out: HeldOut
     organic: np.ndarray
     bids: BidTree
 
     def __getitem__(self, chosen: np.ndarray) -> "Scoreboard":
-        return Scoreboard(self.cases[chosen], self.organic[chosen], self.bids)
+        return Scoreboard(self.held_out[chosen], self.organic[chosen], self.bids)
 
     @cached_property
     def hides_intent(self) -> bool:
-        return bool((self.cases.log.intent == HIDDEN).any())
+        return bool((self.held_out.log.intent == HIDDEN).any())
 
     def row(self, outcomes: Outcomes, pricing: str) -> dict[str, float | None]:
         """The metrics of one point. One that is undefined or cannot be known is None."""
@@ -86,13 +86,13 @@ class Scoreboard:
 
     def _terms(self, outcomes: Outcomes, pricing: str) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Each metric is the sum of its first array over the sum of its second."""
-        cases, trie = self.cases, self.bids.trie
-        ad, winner, slot = outcomes.ad_probability, outcomes.ads[:, 0], np.ones(len(cases))
-        organic = (1 - ad) * (cases.intent != HIDDEN)
+        held_out, trie = self.held_out, self.bids.trie
+        ad, winner, slot = outcomes.ad_probability, outcomes.ads[:, 0], np.ones(len(held_out))
+        organic = (1 - ad) * (held_out.intent != HIDDEN)
         revenue = {"first_price": ad * outcomes.bid, "critical": outcomes.critical_revenue}
-        right_flag = np.where(cases.is_ad, ad, 1 - ad)
-        logged = np.where(cases.is_ad, rank_of(outcomes.ads, cases.item), self._organic_rank)
-        depth = trie.shared_depth(winner, cases.intent.clip(0)).clip(max=LEVELS)
+        right_flag = np.where(held_out.is_ad, ad, 1 - ad)
+        logged = np.where(held_out.is_ad, rank_of(outcomes.ads, held_out.item), self._organic_rank)
+        depth = trie.shared_depth(winner, held_out.intent.clip(0)).clip(max=LEVELS)
         invalid = ad * ((winner < 0) | (self.bids.of(winner) <= 0))
         invalid += (1 - ad) * (self.organic[:, 0] < 0)
         return {
@@ -103,15 +103,15 @@ class Scoreboard:
             "total_recall_at_10": (right_flag * recall(logged), slot),
             "organic_ndcg_at_10": (organic * ndcg(self._organic_rank), organic),
             "organic_recall_at_10": (organic * recall(self._organic_rank), organic),
-            "ad_ndcg_at_10": (ad * ndcg(rank_of(outcomes.ads, cases.intent)), ad),
-            "ad_prefix_depth": (ad * depth * (cases.intent >= 0), ad),
+            "ad_ndcg_at_10": (ad * ndcg(rank_of(outcomes.ads, held_out.intent)), ad),
+            "ad_prefix_depth": (ad * depth * (held_out.intent >= 0), ad),
             "valid_rate": (1 - invalid, slot),
         }
 
     @cached_property
     def _organic_rank(self) -> np.ndarray:
-        return rank_of(self.organic, self.cases.intent)
+        return rank_of(self.organic, self.held_out.intent)
 
     @cached_property
     def _bootstrap(self) -> Bootstrap:
-        return Bootstrap(len(self.cases))
+        return Bootstrap(len(self.held_out))

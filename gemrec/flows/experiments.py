@@ -61,7 +61,7 @@ def experiments(
         for seed, arms in plan.items():
             made = {}
             for name, arm in arms.items():
-                say(f"Seed {seed}, {name}", "bold")
+                say(f"Seed {seed}, {steps.ARMS[name]}", "bold")
                 made[name] = build(source, arm, run)
             read = only(arms["main"], *steps.TRIALS)
             finished[seed] = made, steps.trials(_scored(made["main"]), _scored(made["tiger"]), read)

@@ -8,7 +8,7 @@ from filelock import FileLock
 from gemrec.files import read_json
 from gemrec.promotion import registry
 from gemrec.promotion.gate import Verdict
-from gemrec.promotion.registry import Candidate
+from gemrec.promotion.registry import Challenger
 from gemrec.runtime import home, store
 from gemrec.settings import Settings, amend
 from gemrec.tasks import pipeline
@@ -26,11 +26,11 @@ def challenge(made: Folders, model_uri: str, settings: Settings, run: Run, *, re
             reason = f"This very model was judged before, as version {earlier.number}."
             return announce(earlier, "Nothing has changed", reason)
 
-        candidate, verdict = Candidate(model_uri, run.id, fingerprint), _judge(made, refit=refit)
+        candidate, verdict = Challenger(model_uri, run.id, fingerprint), _judge(made, refit=refit)
         if verdict.promoted and refit:
             refitted, verdict = _refit(made, settings, verdict)
             uri = log_refit(refitted, made.swept, settings)
-            candidate = Candidate(uri, run.id, fingerprint, refitted=True)
+            candidate = Challenger(uri, run.id, fingerprint, refitted=True)
         version = register(candidate, verdict, made, settings)
     outcome = "is the new champion" if verdict.promoted else "was not promoted"
     announce(version, f"Version {version.number} {outcome}", verdict.reason)

@@ -7,7 +7,7 @@ from prefect import flow
 from gemrec.bundles.locations import CHAMPION_URI
 from gemrec.flows.parameters import AbsolutePath
 from gemrec.serving.batch import Scored
-from gemrec.serving.reading import reading_config
+from gemrec.serving.file_settings import reading_config
 from gemrec.tasks.score import recommend_for_all
 
 

@@ -7,7 +7,7 @@ from gemrec.options import option
 
 @dataclass(frozen=True)
 class MarketConfig:
-    enabled: bool = option(True, "False trains on organic events only, which is TIGER")
+    enabled: bool = option(True, "False trains on the events as they are, with no ads")
     sponsored_share: float = option(0.2, "The share of items that bid", gt=0, le=1)
     bid_spread: float = option(0.2, "The σ of the log-normal bids, before scaling", ge=0, le=10)
     temperature: float = option(0.1, "The auction draws from softmax(bid / this)", gt=0)

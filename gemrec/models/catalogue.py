@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gemrec.decoding.trie import Trie
-from gemrec.models.companions import NO_COMPANIONS, Companions
+from gemrec.models.co_occurrence import NO_CO_OCCURRENCE, CoOccurrence
 
 LEVELS = 3  # quantiser codes in a Semantic ID; the collision counter follows them
 
@@ -19,15 +19,15 @@ class Catalogue:
     features: np.ndarray  # [items, components]: the text's principal components
     popularity: np.ndarray  # organic events in the training data
     codebook_size: int
-    companions: Companions = NO_COMPANIONS
+    co_occurrence: CoOccurrence = NO_CO_OCCURRENCE
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def counting(self, user: np.ndarray, item: np.ndarray) -> "Catalogue":
-        """The same items, with the popularity and companions of these organic steps."""
+        """The same items, with the popularity and co-occurrence of these organic steps."""
         popularity = np.bincount(item, minlength=len(self))
-        return replace(self, popularity=popularity, companions=Companions.count(user, item))
+        return replace(self, popularity=popularity, co_occurrence=CoOccurrence.count(user, item))
 
     @cached_property
     def row_of(self) -> dict[str, int]:

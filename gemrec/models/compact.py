@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gemrec.models.catalogue import LEVELS, Catalogue
-from gemrec.models.compact_reading import CompactReading, Frozen, code_logits
-from gemrec.models.companions import DECAY
+from gemrec.models.co_occurrence import DECAY
+from gemrec.models.compact_decoder import CompactUsers, Frozen, code_logits
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, device_of, tensor
 from gemrec.models.sequences import Examples, Histories
@@ -100,7 +100,7 @@ class Compact(nn.Module):
         )
 
     @torch.inference_mode()
-    def read(self, histories: Histories) -> CompactReading:
+    def encode(self, histories: Histories) -> CompactUsers:
         frozen = self.frozen
         past = histories.to(frozen.vectors.device)
         states = self.states(F.embedding(past.item, frozen.vectors), past.is_ad)
@@ -109,7 +109,7 @@ class Compact(nn.Module):
         is_ad, seen = histories.is_ad.numpy(), np.where(age >= 0, histories.item.numpy(), -1)
         bias, recency = frozen.repeat[is_ad, age], DECAY**age * ((age >= 0) & (is_ad == 0))
         ad_logit = array(self.ad_logit(state, past.gap))
-        return CompactReading(frozen, state, ad_logit, self.queries(state), seen, bias, recency)
+        return CompactUsers(frozen, state, ad_logit, self.queries(state), seen, bias, recency)
 
     def objective(self, examples: Examples, sponsored: np.ndarray, seed: int) -> LossFunction:
         choices = _choices(self.catalogue, sponsored, device_of(self))

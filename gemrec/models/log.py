@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import torch
 
 from gemrec.columns import INTENT, IS_AD, ITEM, POSITION, SPLIT, USER
-from gemrec.decoding.frontier import Reading
+from gemrec.decoding.frontier import EncodedUsers
 from gemrec.decoding.organic import Pairs
 from gemrec.decoding.ragged import spread
 from gemrec.models.backbone import Backbone
@@ -49,7 +49,7 @@ class Log:
     def is_in(self, split: str) -> np.ndarray:
         return pc.equal(self.split, split).to_numpy()
 
-    def cases(self, mask: np.ndarray) -> "Cases":
+    def held_out(self, mask: np.ndarray) -> "HeldOut":
         """These steps, shortest history first so that batches need little padding."""
         is_known = self.item >= 0
         known_before = is_known.cumsum() - is_known
@@ -57,11 +57,11 @@ class Log:
         first, end = known_before[np.searchsorted(self.user, self.user[at])], known_before[at]
         order = np.argsort(end - first, kind="stable")
         steps = Steps.of(self.item[is_known], self.is_ad[is_known])
-        return Cases(self, steps, at[order], first[order], end[order])
+        return HeldOut(self, steps, at[order], first[order], end[order])
 
 
 @dataclass(frozen=True)
-class Cases:
+class HeldOut:
     """Steps to predict. Each one's history is `steps[first:end]`."""
 
     log: Log
@@ -73,7 +73,7 @@ class Cases:
     def __len__(self) -> int:
         return len(self.at)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Cases":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "HeldOut":
         return replace(self, at=self.at[chosen], first=self.first[chosen], end=self.end[chosen])
 
     @property
@@ -96,14 +96,14 @@ class Cases:
     def histories(self, span: int) -> Histories:
         return self.steps.histories(torch.tensor(self.first), torch.tensor(self.end), span)
 
-    def read_by(self, backbone: Backbone) -> Reading:
-        return backbone.read(self.histories(backbone.config.history))
+    def encoded_by(self, backbone: Backbone) -> EncodedUsers:
+        return backbone.encode(self.histories(backbone.config.history))
 
     def sampled(self, count: int, seed: int) -> np.ndarray:
         return np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
 
-    def sample(self, count: int, seed: int) -> "Cases":
+    def sample(self, count: int, seed: int) -> "HeldOut":
         return self[self.sampled(count, seed)]
 
-    def batches(self) -> Iterator["Cases"]:
+    def batches(self) -> Iterator["HeldOut"]:
         return (self[start : start + BATCH] for start in range(0, len(self), BATCH))

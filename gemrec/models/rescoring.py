@@ -14,18 +14,18 @@ from torch.nn import functional as F
 from gemrec.decoding.organic import BEAM, FIRST_BEAM, organic_beam
 from gemrec.decoding.ragged import padded
 from gemrec.models.compact import Compact
-from gemrec.models.compact_reading import SIGNALS
+from gemrec.models.compact_decoder import SIGNALS
 from gemrec.models.config import ModelConfig
-from gemrec.models.log import Cases
+from gemrec.models.log import HeldOut
 
 _PRIOR_SPREAD = (2.0, 6.0, 6.0)  # around each signal's setting, which holds where hits are few
 _PADDING = -1e4
 
 
-def fitted_rescoring(backbone: Compact, cases: Cases) -> ModelConfig:
+def fitted_rescoring(backbone: Compact, held_out: HeldOut) -> ModelConfig:
     """The backbone's settings, with the weights under which the logged items are most likely."""
     config = backbone.config
-    parts = zip(*(_beams(backbone, batch) for batch in cases.batches()), strict=True)
+    parts = zip(*(_beams(backbone, batch) for batch in held_out.batches()), strict=True)
     base, signals, is_hit = (torch.from_numpy(np.concatenate(part)) for part in parts)
     start = torch.tensor([getattr(config, name) for name in SIGNALS], dtype=torch.float64)
     found = is_hit.any(1)
@@ -52,15 +52,15 @@ def fit_weights(base: Tensor, signals: Tensor, hit: Tensor, start: Tensor) -> Te
     return start + spread * shift.detach()
 
 
-def _beams(backbone: Compact, cases: Cases) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _beams(backbone: Compact, held_out: HeldOut) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each finished beam's score without the signals, its signals, and whether it is the hit."""
-    reading = backbone.read(cases.histories(backbone.config.history))
-    leaves = organic_beam(backbone.catalogue.trie, reading, BEAM, first_width=FIRST_BEAM)
+    encoded = backbone.encode(held_out.histories(backbone.config.history))
+    leaves = organic_beam(backbone.catalogue.trie, encoded, BEAM, first_width=FIRST_BEAM)
     user, item = leaves.user, leaves.item
 
     def rows(values: np.ndarray, fill: float = 0) -> np.ndarray:
-        return padded(user, values, len(cases), fill, BEAM)
+        return padded(user, values, len(held_out), fill, BEAM)
 
-    base = leaves.log_p + backbone.config.rescoring * reading.item_scores(user, item)
-    signals = np.stack([rows(signal) for signal in reading.signals(user, item)], -1)
-    return rows(base, _PADDING), signals, rows(item == cases.item[user])
+    base = leaves.log_p + backbone.config.rescoring * encoded.item_scores(user, item)
+    signals = np.stack([rows(signal) for signal in encoded.signals(user, item)], -1)
+    return rows(base, _PADDING), signals, rows(item == held_out.item[user])

@@ -75,7 +75,7 @@ class T5(nn.Module):
         return loss
 
     @torch.no_grad()
-    def read(self, histories: Histories) -> "T5Reading":
+    def encode(self, histories: Histories) -> "T5Users":
         inputs = self.inputs(histories.to(device_of(self)))
         encoded = self.t5.encoder(**inputs).last_hidden_state
         attentions = [block.layer[1].EncDecAttention for block in self.t5.decoder.block]
@@ -85,12 +85,12 @@ class T5(nn.Module):
         nothing = [(keys[:, :, :0], values[:, :, :0]) for keys, values in memory]
         start = self.step(history, users, nothing, np.full_like(users, PAD))
         flags = array(self.output(start.hidden, ORGANIC, AD + 1))
-        return T5Reading(start, flags[:, 1] - flags[:, 0])
+        return T5Users(start, flags[:, 1] - flags[:, 0])
 
     @torch.no_grad()
     def step(
         self, history: "History", user: np.ndarray, cache: KeysAndValues, tokens: np.ndarray
-    ) -> "T5Cursor":
+    ) -> "T5State":
         """Run the decoder on one more token of each prefix."""
         decoder, device = self.t5.decoder, device_of(self)
         x = self.t5.shared(tensor(tokens, device))[:, None]
@@ -112,7 +112,7 @@ class T5(nn.Module):
             x = feed_forward(
                 x + a.o(self._attend(queries, *memory, history.is_real)[seats])[:, None]
             )
-        return T5Cursor(self, history, user, grown, decoder.final_layer_norm(x[:, 0]))
+        return T5State(self, history, user, grown, decoder.final_layer_norm(x[:, 0]))
 
     @torch.no_grad()
     def output(self, hidden: Tensor, first: int, end: int | None) -> Tensor:
@@ -137,7 +137,7 @@ class History:
 
 
 @dataclass(frozen=True)
-class T5Cursor:
+class T5State:
     model: T5
     history: History
     user: np.ndarray
@@ -145,12 +145,12 @@ class T5Cursor:
     hidden: Tensor
     level: int = 0
 
-    def after(self, rows: np.ndarray, tokens: np.ndarray) -> "T5Cursor":
+    def after(self, rows: np.ndarray, tokens: np.ndarray) -> "T5State":
         at = tensor(rows, self.hidden.device)
         cache = [(keys[at], values[at]) for keys, values in self.cache]
         return self.model.step(self.history, self.user[rows], cache, tokens)
 
-    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "T5Cursor":
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "T5State":
         longer = self.after(rows, self.model.first_token[self.level] + codes)
         return replace(longer, level=self.level + 1)
 
@@ -165,11 +165,11 @@ class T5Cursor:
 
 
 @dataclass(frozen=True)
-class T5Reading:
-    start: T5Cursor
+class T5Users:
+    start: T5State
     ad_logit: np.ndarray
 
-    def cursor(self, users: np.ndarray, *, is_ad: bool) -> T5Cursor:
+    def decoder_state(self, users: np.ndarray, *, is_ad: bool) -> T5State:
         return self.start.after(users, np.full_like(users, AD if is_ad else ORGANIC))
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ _HELD_OUT = "held-out"
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Challenger:
     uri: str  # of a logged model
     run_id: str
     fingerprint: str
@@ -80,7 +80,7 @@ def fetch_held_out(version: Version, into: Path) -> Path:
     return Path(mlflow.MlflowClient().download_artifacts(version.run_id, _HELD_OUT, str(into)))
 
 
-def register(candidate: Candidate, verdict: Verdict) -> Version:
+def register(candidate: Challenger, verdict: Verdict) -> Version:
     """Add a version, and move the alias to it if it was promoted."""
     client = mlflow.MlflowClient()
     with suppress(MlflowException):  # it is there already, or the next call fails too

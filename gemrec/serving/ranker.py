@@ -12,7 +12,7 @@ from torch import nn
 from gemrec.bundles import ranker as bundle
 from gemrec.bundles.locations import bundle_folder
 from gemrec.errors import RequestError
-from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.click_curve import ClickCurve
 from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.requests import EMPTY, Candidates, arrange, recent, spread
@@ -45,8 +45,8 @@ class Ranker:
         first_stage = load(folder / bundle.RETRIEVER)
         self.catalogue = first_stage.catalogue
         self._retriever = Retriever(first_stage, saved.candidates)
-        blueprint = Blueprint(saved.model, self.rules.length, saved.inputs, self.catalogue)
-        self._generator, self._evaluator = blueprint.generator(), blueprint.evaluator()
+        architecture = Architecture(saved.model, self.rules.length, saved.inputs, self.catalogue)
+        self._generator, self._evaluator = architecture.generator(), architecture.evaluator()
         bundle.load_weights(folder, nn.ModuleList([self._generator, self._evaluator]))
 
     def rank(

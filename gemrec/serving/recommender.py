@@ -12,7 +12,7 @@ from gemrec.bundles.locations import bundle_folder
 from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import Bids, BidTree, Overlay
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.organic import Pairs, search_organic
 from gemrec.errors import BundleError
 from gemrec.models.catalogue import Catalogue
@@ -151,12 +151,12 @@ class Recommender:
         tree = BidTree(catalogue.trie, bids)
         for start in range(0, len(histories), _BATCH):
             batch = histories[start : start + _BATCH]
-            reading = backbone.read(Users.of(batch, catalogue, backbone.config.history).histories)
+            encoded = backbone.encode(Users.of(batch, catalogue, backbone.config.history).histories)
             if ads:
-                result = next(Auctions(reading, tree, Rules()).run([Rules()], k))
+                result = next(Auctions(encoded, tree, AuctionRules()).run([AuctionRules()], k))
                 users, ranking = result.users, result.ranking
             else:
-                users, ranking = np.arange(len(batch)), search_organic(catalogue.trie, reading, k)
+                users, ranking = np.arange(len(batch)), search_organic(catalogue.trie, encoded, k)
             rows[start + users], scores[start + users] = ranking.item, ranking.score
         return rows, scores
 

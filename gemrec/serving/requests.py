@@ -11,7 +11,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 import torch
 
-from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, Rules
+from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, AuctionRules
 from gemrec.decoding.organic import Pairs
 from gemrec.errors import RequestError
 from gemrec.models.catalogue import Catalogue
@@ -58,7 +58,7 @@ _RANGES = {
 }
 
 
-def steer(saved: Rules, steering: Steering) -> Rules:
+def steer(saved: AuctionRules, steering: Steering) -> AuctionRules:
     """`lam` replaces the whole operating point: both λs, and the slot offset with 0."""
     if unknown := steering.keys() - Steering.__annotations__.keys():
         raise RequestError(f"A request has no option called {min(unknown)!r}.")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gemrec.models.ugr.features import TASTE_SPAN, taste, unit_texts
+from gemrec.models.ugr.features import USER_SPAN, unit_texts, user_embedding
 from gemrec.models.ugr.requests import recent
 from gemrec.serving.recommender import Recommender
 from gemrec.settings.slates import CandidatesConfig
@@ -36,14 +36,14 @@ class Retriever:
         """Each line's unseen candidates, at λ = 0: who bids matters, and never how much."""
         row_of = self.model.catalogue.row_of
         seen = [[row_of[item] for item in history if item in row_of] for history in histories]
-        tastes = taste(self.texts, recent(seen, TASTE_SPAN))
+        embeddings = user_embedding(self.texts, recent(seen, USER_SPAN))
         lines = {"organic": self.model.retrieve(histories, self.config.organic)}
         if advertised and self.config.ads:
             # The ad head learnt from past auctions, so its scores carry old bids. Drop them.
             rows, _ = self.model.retrieve(histories, self.config.ads, ads=True, among=advertised)
-            lines["ad"] = rows, (self.texts[rows + 1] @ tastes[..., None])[..., 0].numpy()
+            lines["ad"] = rows, (self.texts[rows + 1] @ embeddings[..., None])[..., 0].numpy()
         if self.config.trending:
-            affinity = tastes @ self.texts[self.trending + 1].T
+            affinity = embeddings @ self.texts[self.trending + 1].T
             scores, best = affinity.topk(min(self.config.trending, len(self.trending)))
             lines["trending"] = self.trending[best].numpy(), scores.numpy()
         return {business: _unseen(*line, seen) for business, line in lines.items()}

@@ -8,7 +8,7 @@ import torch
 
 from gemrec.decoding.auction import Auctions, Result
 from gemrec.decoding.bids import Bids, Overlay
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.organic import Pairs, search_organic
 from gemrec.models.backbone import Backbone
 from gemrec.models.sequences import Histories
@@ -30,7 +30,7 @@ def fill_slots(
     backbone: Backbone,
     histories: Histories,
     bids: Bids,
-    rules: Rules,
+    rules: AuctionRules,
     draws: np.ndarray,
     *,
     k: int,
@@ -44,9 +44,9 @@ def fill_slots(
     """
     trie = backbone.catalogue.trie
     for draw in draws:
-        reading = backbone.read(histories)
-        organic = search_organic(trie, reading, k, excluded).item
-        auctions = Auctions(reading, _without(bids, excluded), rules)
+        encoded = backbone.encode(histories)
+        organic = search_organic(trie, encoded, k, excluded).item
+        auctions = Auctions(encoded, _without(bids, excluded), rules)
         probability = auctions.ad_probability(rules) * (ad_wait <= 0)
         is_ad, item, price = draw < probability, organic[:, 0].copy(), np.zeros(len(draw))
         result = next(auctions.run([rules], k=2, among=is_ad)) if is_ad.any() else None

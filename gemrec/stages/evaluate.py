@@ -15,7 +15,7 @@ from gemrec.evaluation.baselines import counting_baselines
 from gemrec.evaluation.metrics import Bootstrap, K, ndcg, rank_of, recall
 from gemrec.files import write_json
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.log import HIDDEN, Cases, Log
+from gemrec.models.log import HIDDEN, HeldOut, Log
 from gemrec.progress import Watcher, unwatched
 
 PREDICTIONS = 30
@@ -25,48 +25,48 @@ def evaluate(model: Path, log: Path, out: Path, watch: Watcher = unwatched) -> N
     """Write `predictions.parquet`, `accuracy.json`, and the lists that the sweep reuses."""
     backbone = Bundle.load(model).backbone
     catalogue = backbone.catalogue
-    cases = held_out_cases(log, catalogue)
-    lists = organic_lists(backbone, cases, PREDICTIONS, watch)
+    held_out = held_out_steps(log, catalogue)
+    lists = organic_lists(backbone, held_out, PREDICTIONS, watch)
     save_file({"organic": lists.kept[:, :K].copy()}, out / "organic.safetensors")
-    pq.write_table(_predictions(cases, lists.kept, catalogue), out / "predictions.parquet")
+    pq.write_table(_predictions(held_out, lists.kept, catalogue), out / "predictions.parquet")
 
-    ranks, bootstrap = rank_of(lists.kept, cases.intent), Bootstrap(len(cases))
-    is_scored = cases.intent != HIDDEN
-    baselines = counting_baselines(cases, len(catalogue))
+    ranks, bootstrap = rank_of(lists.kept, held_out.intent), Bootstrap(len(held_out))
+    is_scored = held_out.intent != HIDDEN
+    baselines = counting_baselines(held_out, len(catalogue))
     accuracy = {
-        "users": len(cases),
+        "users": len(held_out),
         "scored_users": int(is_scored.sum()),
-        "metrics": lists.metrics(cases),
+        "metrics": lists.metrics(held_out),
         "intervals": {
             "organic_recall_at_10": bootstrap.interval(recall(ranks), is_scored),
             "organic_ndcg_at_10": bootstrap.interval(ndcg(ranks), is_scored),
         },
-        "baselines": {name: found.metrics(cases) for name, found in baselines.items()},
+        "baselines": {name: found.metrics(held_out) for name, found in baselines.items()},
     }
     write_json(out / "accuracy.json", accuracy)
 
 
-def held_out_cases(log: Path, catalogue: Catalogue) -> Cases:
+def held_out_steps(log: Path, catalogue: Catalogue) -> HeldOut:
     """Each user's test step."""
     steps = Log.read(log, catalogue)
-    cases = steps.cases(steps.is_in(TEST))
-    if not cases:
+    held_out = steps.held_out(steps.is_in(TEST))
+    if not held_out:
         raise DataError("No user has a test step: that takes at least two events.")
-    if not len(cases.steps.item):
+    if not len(held_out.steps.item):
         raise DataError("The model knows none of the items in these events.")
-    return cases
+    return held_out
 
 
 def read_organic(evaluated: Path) -> np.ndarray:
-    """The organic lists of `held_out_cases`, in their order."""
+    """The organic lists of `held_out_steps`, in their order."""
     return load_file(evaluated / "organic.safetensors")["organic"]
 
 
-def _predictions(cases: Cases, lists: np.ndarray, catalogue: Catalogue) -> pa.Table:
-    order = np.argsort(cases.at)
+def _predictions(held_out: HeldOut, lists: np.ndarray, catalogue: Catalogue) -> pa.Table:
+    order = np.argsort(held_out.at)
     user, rank = np.nonzero(lists[order] >= 0)
     columns = {
-        USER: cases.log.user_id.take(cases.at[order][user]),
+        USER: held_out.log.user_id.take(held_out.at[order][user]),
         "rank": (rank + 1).astype(np.int32),
         ITEM: pa.array(catalogue.ids).take(lists[order[user], rank]),
     }

@@ -10,7 +10,11 @@ from gemrec.reports.experiments.tables import Rows, over_seeds
 from gemrec.settings import Settings
 
 FORMAT_VERSION = 1
-_MODELS = {"tiger": "TIGER", "main": "GEM-Rec, main market", "high": "GEM-Rec, high-ad market"}
+_MODELS = {
+    "tiger": "GEM-Rec, no ads",
+    "main": "GEM-Rec, main market",
+    "high": "GEM-Rec, high-ad market",
+}
 _MARKET_FACTS = ("ad_density", "test_ad_rate", "show_probability")
 
 

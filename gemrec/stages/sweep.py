@@ -8,14 +8,14 @@ import numpy as np
 
 from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.bids import BidTree, Offers
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.evaluation.baselines import staged
 from gemrec.evaluation.operating_point import at, operating_point, rollout
 from gemrec.evaluation.outcomes import NEED_INTENT, Scoreboard, outcomes
 from gemrec.files import write_json
 from gemrec.progress import Watcher, unwatched
 from gemrec.settings import Settings
-from gemrec.stages.evaluate import held_out_cases, read_organic
+from gemrec.stages.evaluate import held_out_steps, read_organic
 from gemrec.stages.train import bid_array
 
 
@@ -33,13 +33,13 @@ def sweep(
     backbone, rules = bundle.backbone, rules_of(bundle, settings)
     amounts = bundle.bids if bids is None else bid_array(bids, bundle.catalogue)
     board = scoreboard(bundle, log, evaluated, amounts, settings)
-    cases, tree = board.cases, board.bids
+    held_out, tree = board.held_out, board.bids
 
     points = [at(rules, float(lam)) for lam in sorted(set(settings.sweep.lambdas))]
     rows = [
         {"lambda": point.lam_item, **board.row(outcome, rules.pricing)}
         for point, outcome in zip(
-            points, outcomes(backbone, cases, tree, points, watch), strict=True
+            points, outcomes(backbone, held_out, tree, points, watch), strict=True
         )
     ]
     with (out / "sweep.csv").open("w", encoding="utf-8", newline="") as file:
@@ -50,26 +50,26 @@ def sweep(
     chosen, outcome = operating_point(backbone, board, rules, settings.target, settings.seed)
     has_ads = amounts.any()
     facts = {
-        "users": len(cases),
+        "users": len(held_out),
         "rows": rows,
         "left_out": list(NEED_INTENT) if board.hides_intent else [],
         "rules": asdict(chosen),
         "operating_point": outcome,
-        "rollout": rollout(backbone, cases, tree, chosen, settings.seed) if has_ads else None,
-        "staged": staged(backbone, cases, Offers(tree, rules), board) if has_ads else [],
+        "rollout": rollout(backbone, held_out, tree, chosen, settings.seed) if has_ads else None,
+        "staged": staged(backbone, held_out, Offers(tree, rules), board) if has_ads else [],
     }
     write_json(out / "sweep.json", facts)
 
 
-def rules_of(bundle: Bundle, settings: Settings) -> Rules:
+def rules_of(bundle: Bundle, settings: Settings) -> AuctionRules:
     """The settings' auction at λ = 0, in the currency unit that the model was trained with."""
-    return Rules(**asdict(settings.auction), bid_scale=bundle.rules.bid_scale)
+    return AuctionRules(**asdict(settings.auction), bid_scale=bundle.rules.bid_scale)
 
 
 def scoreboard(
     bundle: Bundle, log: Path, evaluated: Path, bids: np.ndarray, settings: Settings
 ) -> Scoreboard:
     """The test steps, or a sample of `sweep.users` of them, with their organic lists."""
-    cases = held_out_cases(log, bundle.catalogue)
-    board = Scoreboard(cases, read_organic(evaluated), BidTree(bundle.catalogue.trie, bids))
-    return board[cases.sampled(settings.sweep.users, settings.seed)]
+    held_out = held_out_steps(log, bundle.catalogue)
+    board = Scoreboard(held_out, read_organic(evaluated), BidTree(bundle.catalogue.trie, bids))
+    return board[held_out.sampled(settings.sweep.users, settings.seed)]

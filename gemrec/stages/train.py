@@ -9,7 +9,7 @@ import torch
 
 from gemrec.bundles.recommender import Bundle
 from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.evaluation.accuracy import organic_ndcg
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, build_backbone
@@ -73,7 +73,7 @@ def train(
         quantiser,
         projection,
         bids,
-        Rules(bid_scale=read_json(market / "market.json")["bid_scale"]),
+        AuctionRules(bid_scale=read_json(market / "market.json")["bid_scale"]),
         refit,
         {"seed": settings.seed, "model": asdict(settings.model), "train": asdict(settings.train)},
     ).save(out / "model")
@@ -116,7 +116,9 @@ def fit_backbone(
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
     size = config.batch_size or batch_size_for(int(is_training.sum()))
     held_out, held_out_ads = (
-        log.cases(log.is_in(VALIDATION) & ~is_training & kind).sample(config.validation_users, seed)
+        log.held_out(log.is_in(VALIDATION) & ~is_training & kind).sample(
+            config.validation_users, seed
+        )
         for kind in (~log.is_ad, log.is_ad)
     )
     curve = fit(

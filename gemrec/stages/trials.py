@@ -28,31 +28,33 @@ class Arm:
 
 
 def trials(
-    main: Arm, tiger: Arm, settings: Settings, out: Path, watch: Watcher = unwatched
+    main: Arm, ad_free: Arm, settings: Settings, out: Path, watch: Watcher = unwatched
 ) -> None:
     """Write `trials.json`: a list of rows for each experiment.
 
-    `tiger` is the same backbone trained with no ads. It reads each user's true organic history,
+    `ad_free` is the same backbone trained with no ads. It reads each user's true organic history,
     which is more than the main model sees, and is scored against the main market's log.
     """
-    bundle, rival = Bundle.load(main.model), Bundle.load(tiger.model)
+    bundle, rival = Bundle.load(main.model), Bundle.load(ad_free.model)
     backbone, bids, rules = bundle.backbone, bundle.bids, rules_of(bundle, settings)
     board = scoreboard(bundle, main.log, main.evaluated, bids, settings)
-    alone = scoreboard(rival, tiger.log, tiger.evaluated, rival.bids, settings)
+    alone = scoreboard(rival, ad_free.log, ad_free.evaluated, rival.bids, settings)
     against_market = replace(board, organic=alone.organic)
-    (no_ads,) = outcomes(rival.backbone, alone.cases, alone.bids, [rules])
-    cases, offers, rng = (
-        board.cases,
+    (no_ads,) = outcomes(rival.backbone, alone.held_out, alone.bids, [rules])
+    held_out, offers, rng = (
+        board.held_out,
         Offers(board.bids, rules),
         np.random.default_rng(settings.seed),
     )
     experiments = {
         "tiger": lambda: [{"lambda": 0.0, **against_market.row(no_ads, "first_price")}],
-        "staged": lambda: staged(rival.backbone, alone.cases, offers, against_market),
-        "bid_shock": lambda: bid_shock(backbone, cases, bids, rules, rng),
-        "newcomers": lambda: newcomers(backbone, cases, bids, rules, rng),
-        "shading": lambda: shading(backbone, cases, bids, rules, rng),
-        "validity_without_trie": lambda: validity_without_trie(backbone, cases, board.bids, rules),
+        "staged": lambda: staged(rival.backbone, alone.held_out, offers, against_market),
+        "bid_shock": lambda: bid_shock(backbone, held_out, bids, rules, rng),
+        "newcomers": lambda: newcomers(backbone, held_out, bids, rules, rng),
+        "shading": lambda: shading(backbone, held_out, bids, rules, rng),
+        "validity_without_trie": lambda: validity_without_trie(
+            backbone, held_out, board.bids, rules
+        ),
     }
     results = {}
     for name, experiment in experiments.items():

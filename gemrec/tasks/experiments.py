@@ -15,6 +15,7 @@ from gemrec.tasks.results import Folders
 from gemrec.tasks.step import Job, plain_task, step
 from gemrec.tasks.tracked import Run
 
+ARMS = {"tiger": "no ads", "main": "main market", "high": "high-ad market"}  # by stored name
 TRIALS = ("seed", "auction", "sweep.users")  # the settings that they read
 
 Seeds = dict[int, tuple[dict[str, Folders], Path]]  # each arm's folders, and the trials'
@@ -30,11 +31,11 @@ def refuse_real_ads(prepared: Path) -> None:
 
 
 @step("gemrec.stages.trials")
-def trials(job: Job, main: list[Path], tiger: list[Path], settings: Settings) -> None:
+def trials(job: Job, main: list[Path], ad_free: list[Path], settings: Settings) -> None:
     """Change the bids and the blender. Each arm is its trained, market and evaluated folders."""
     from gemrec.stages.trials import Arm, trials
 
-    first, second = (Arm(arm[0] / MODEL, arm[1] / LOG, arm[2]) for arm in (main, tiger))
+    first, second = (Arm(arm[0] / MODEL, arm[1] / LOG, arm[2]) for arm in (main, ad_free))
     trials(first, second, settings, job.out, job.watch)
 
 
@@ -69,7 +70,7 @@ def log_experiments(run: Run, seeds: Seeds, out: Path) -> str:
     children = [
         tracking.log_child(
             run.id,
-            f"{arm}, seed {seed}",
+            f"{ARMS[arm]}, seed {seed}",
             {"arm": arm, "seed": seed},
             read_json(made.evaluated / "accuracy.json")["metrics"],
             read_json(made.trained / "training.json")["curve"],

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from gemrec.bundles.locations import bundle_folder
 from gemrec.promotion import gate, registry
 from gemrec.promotion.gate import Entrant, Verdict
-from gemrec.promotion.registry import Candidate, Version
+from gemrec.promotion.registry import Challenger, Version
 from gemrec.runtime.console import say
 from gemrec.settings import Settings
 from gemrec.tasks.artifacts import show
@@ -48,7 +48,7 @@ def log_refit(refitted: Path, swept: Path, settings: Settings) -> str:
 
 
 @plain_task()
-def register(candidate: Candidate, verdict: Verdict, made: Folders, settings: Settings) -> Version:
+def register(candidate: Challenger, verdict: Verdict, made: Folders, settings: Settings) -> Version:
     """Add a version, along with what the next candidate will be compared with."""
     registry.keep_held_out(candidate.run_id, made.trained / MODEL, made.market / LOG, settings)
     return registry.register(candidate, verdict)

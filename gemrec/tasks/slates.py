@@ -46,7 +46,7 @@ def retrieve(job: Job, model: Path, events: Path, config: CandidatesConfig, requ
 
 @step("gemrec.stages.slates.simulate")
 def simulate(job: Job, retrieved: Path, config: SlatesConfig, seed: int) -> None:
-    """Blend the screens as a staged system would, and draw the hidden user's feedback."""
+    """Blend the screens as a staged system would, and draw the simulated user's feedback."""
     from gemrec.stages.slates.simulate import simulate
 
     simulate(retrieved, config, seed, job.out)

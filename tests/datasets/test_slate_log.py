@@ -89,8 +89,8 @@ def contents(folder):
     return {path.name: pd.read_parquet(path).to_json() for path in folder.iterdir()}
 
 
-def test_a_log_becomes_these_tensors(tmp_path, blueprint):
-    log = load_log(read(team_log(), tmp_path), blueprint.items, CONFIG)
+def test_a_log_becomes_these_tensors(tmp_path, architecture):
+    log = load_log(read(team_log(), tmp_path), architecture.items, CONFIG)
     first = log.train[:1]
     assert log.schema.businesses == ("organic", "ad", "live")
     assert log.test_requests.request_id.tolist() == ["01"]
@@ -165,14 +165,14 @@ def crowded(table):
         ("exposures", lambda t: t[:4], "too few to train"),
     ],
 )
-def test_a_bad_log_is_refused_with_its_cause(tmp_path, blueprint, name, damage, message):
+def test_a_bad_log_is_refused_with_its_cause(tmp_path, architecture, name, damage, message):
     tables = team_log()
     tables[name] = damage(tables[name])
 
     def use():
         out = read(tables, tmp_path)
         check(name, out / f"{name}.parquet", rules=SUITES[name]())
-        load_log(out, blueprint.items, CONFIG)
+        load_log(out, architecture.items, CONFIG)
 
     with pytest.raises(DataError, match=message):
         use()

@@ -9,7 +9,7 @@ from gemrec.decoding.frontier import Choices
 
 
 @dataclass(frozen=True)
-class TableCursor:
+class TableState:
     logit_of: object
     is_ad: bool
     prefixes: list  # of (user, codes)
@@ -26,37 +26,37 @@ class TableCursor:
 
 
 @dataclass(frozen=True)
-class TableReading:
+class TableUsers:
     """`logit_of(user, is_ad, prefix)` is the logit of the prefix's last code."""
 
     logit_of: object
     ad_logit: np.ndarray
 
-    def cursor(self, users, *, is_ad):
-        return TableCursor(self.logit_of, is_ad, [(user, ()) for user in users])
+    def decoder_state(self, users, *, is_ad):
+        return TableState(self.logit_of, is_ad, [(user, ()) for user in users])
 
     def rescore(self, users, items):
         return np.zeros(len(items))
 
 
-def logits_from(reading, codes):
+def logits_from(encoded, codes):
     """A real backbone's `logit_of`, worked out one prefix at a time."""
     row_of = {tuple(semantic_id): row for row, semantic_id in enumerate(codes.tolist())}
     zero, known = np.zeros(1, np.int64), {}
 
-    def cursor(user, is_ad, prefix):
+    def state(user, is_ad, prefix):
         if (key := (user, is_ad, prefix)) not in known:
             known[key] = (
-                cursor(user, is_ad, prefix[:-1]).extend(zero, zero + prefix[-1])
+                state(user, is_ad, prefix[:-1]).extend(zero, zero + prefix[-1])
                 if prefix
-                else reading.cursor(zero + user, is_ad=is_ad)
+                else encoded.decoder_state(zero + user, is_ad=is_ad)
             )
         return known[key]
 
     def logit_of(user, is_ad, prefix):
         item = zero + row_of[prefix] if prefix in row_of else None
         choices = Choices(zero, zero, zero + prefix[-1], item)
-        return cursor(user, is_ad, prefix[:-1]).logits(choices)[0]
+        return state(user, is_ad, prefix[:-1]).logits(choices)[0]
 
     return logit_of
 

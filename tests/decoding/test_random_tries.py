@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree, Overlay
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.organic import Pairs, organic_beam, search_organic
 from gemrec.decoding.trie import Trie
 from tests.decoding import reference
@@ -21,18 +21,18 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 class World:
     codes: np.ndarray
     trie: Trie
-    reading: reference.TableReading
+    encoded: reference.TableUsers
     bids: np.ndarray
 
     def auctions(self, rules):
-        return Auctions(self.reading, BidTree(self.trie, self.bids), rules)
+        return Auctions(self.encoded, BidTree(self.trie, self.bids), rules)
 
     def scores(self, user, rules):
-        return reference.ad_scores(self.reading.logit_of, user, self.codes, self.bids, rules)
+        return reference.ad_scores(self.encoded.logit_of, user, self.codes, self.bids, rules)
 
     def organic(self, user):
         items = range(len(self.codes))
-        return reference.log_probabilities(self.reading.logit_of, user, False, self.codes, items)
+        return reference.log_probabilities(self.encoded.logit_of, user, False, self.codes, items)
 
 
 @st.composite
@@ -42,21 +42,19 @@ def worlds(draw, bids=("close", "equal", "vast"), spreads=(0, 0.5, 3)):
     shape = draw(st.sampled_from([1, 3, 20, 60])), draw(st.integers(1, 4))
     codes = rng.permutation(np.unique(rng.integers(draw(st.integers(2, 8)), size=shape), axis=0))
     spread = draw(st.sampled_from(spreads))
-    reading = reference.TableReading(
-        cache(lambda *_: spread * rng.normal()), rng.normal(size=USERS)
-    )
+    encoded = reference.TableUsers(cache(lambda *_: spread * rng.normal()), rng.normal(size=USERS))
     amounts = {
         "close": rng.uniform(0.1, 1, len(codes)),
         "equal": rng.choice([0.25, 0.5], len(codes)),
         "vast": 10 ** rng.uniform(-12, 12, len(codes)),
     }[draw(st.sampled_from(bids))]
     amounts[1:] *= rng.random(len(codes) - 1) < 0.7
-    return World(codes, Trie(codes), reading, amounts)
+    return World(codes, Trie(codes), encoded, amounts)
 
 
 lambdas = st.sampled_from([0.0, 0.3, 1.0, 10.0])
 rule_sets = st.builds(
-    Rules,
+    AuctionRules,
     lam_slot=lambdas,
     lam_item=lambdas,
     slot_offset=st.sampled_from([0.0, -1.5]),
@@ -83,12 +81,12 @@ def test_exact_search_equals_brute_force_at_every_lambda(world, rules, k, others
 @settings(seeded, max_examples=80)
 @given(worlds(bids=("close", "equal")), rule_sets, st.sampled_from([0.01, 0.6, 0.99]))
 def test_the_critical_price_is_the_lowest_bid_that_still_wins(world, rules, share):
-    auctions, ad_logit = world.auctions(rules), world.reading.ad_logit[0]
+    auctions, ad_logit = world.auctions(rules), world.encoded.ad_logit[0]
     odds = auctions.ad_probability(rules)
     assert odds[0] == pytest.approx(reference.slot_odds(ad_logit, world.bids, rules))
     if odds[0]:
         result = next(auctions.run([rules], 1))
-        market = world.reading.logit_of, 0, ad_logit, world.codes, world.bids, rules
+        market = world.encoded.logit_of, 0, ad_logit, world.codes, world.bids, rules
         expected = reference.lowest_winning_bid(*market, result.winner[0], share * odds[0])
         assert result.price(share * odds)[0] == pytest.approx(expected, abs=1e-6)
 
@@ -117,14 +115,14 @@ def test_a_winner_that_bids_more_still_wins(world, rules, factor):
 @settings(seeded, max_examples=60)
 @given(worlds(spreads=(0.5, 3)), st.sampled_from([0.3, 1.1, 1000.0]))
 def test_the_relevance_floor_bars_unlikely_ads_whatever_they_bid(world, floor):
-    rules = Rules(lam_slot=1, lam_item=1, relevance_floor=floor)
+    rules = AuctionRules(lam_slot=1, lam_item=1, relevance_floor=floor)
     auctions = world.auctions(rules)
     result = next(auctions.run([rules], 1))
     winners = dict(zip(result.users, result.winner, strict=True))
     for user in range(USERS):
         relevance = np.exp(list(world.organic(user).values())) * len(world.codes)
         fair = replace(world, bids=world.bids * (relevance >= floor))
-        odds = reference.slot_odds(world.reading.ad_logit[user], fair.bids, rules)
+        odds = reference.slot_odds(world.encoded.ad_logit[user], fair.bids, rules)
         assert auctions.ad_probability(rules)[user] == pytest.approx(odds)
         assert winners.get(user) == next(iter(reference.ranked(fair.scores(user, rules))), None)
 
@@ -154,9 +152,9 @@ def test_changed_bids_equal_a_tree_built_afresh(world, data):
 def test_organic_search_fills_its_list_with_the_best_items_left(world, k, share):
     barred = np.arange(round(share * len(world.codes))).repeat(2)
     excluded = Pairs(np.zeros_like(barred), barred)
-    found = search_organic(world.trie, world.reading, k, excluded).item
+    found = search_organic(world.trie, world.encoded, k, excluded).item
     for user, gone in enumerate((set(barred), set())):
         expected = [item for item in reference.ranked(world.organic(user)) if item not in gone]
         assert found[user].tolist() == (expected + [-1] * k)[:k]
-    narrow = organic_beam(world.trie, world.reading, k, excluded)
+    narrow = organic_beam(world.trie, world.encoded, k, excluded)
     assert (narrow.user == 0).sum() == min(k, len(world.codes) - len(barred) // 2)

@@ -7,9 +7,9 @@ import pytest
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.trie import Trie
-from tests.decoding.reference import TableReading, prefixes
+from tests.decoding.reference import TableUsers, prefixes
 
 
 @pytest.fixture
@@ -26,11 +26,11 @@ def auction(case, bids, **options):
             prefixes(tuple(item["semantic_id"])), item["step_probabilities"], strict=True
         )
     }
-    reading = TableReading(lambda _, __, p: logits[p], np.array([case["ad_minus_organic_logit"]]))
+    encoded = TableUsers(lambda _, __, p: logits[p], np.array([case["ad_minus_organic_logit"]]))
     trie = Trie(np.array([item["semantic_id"] for item in items]))
     lam = case["lambda"]
-    rules = Rules(lam_slot=lam, lam_item=lam, reserve=case["reserve"], **options)
-    auctions = Auctions(reading, BidTree(trie, np.array([bids[i] for i in case["items"]])), rules)
+    rules = AuctionRules(lam_slot=lam, lam_item=lam, reserve=case["reserve"], **options)
+    auctions = Auctions(encoded, BidTree(trie, np.array([bids[i] for i in case["items"]])), rules)
     result = next(auctions.run([rules], 1))
     return list(case["items"])[result.winner[0]], auctions.ad_probability(rules)[0], result
 

@@ -22,7 +22,7 @@ A, B, C, D = range(4)
 THIRD = 1 / math.log2(3)  # the gain at rank 2
 
 
-def cases(tmp_path, intent_behind_ad="a"):
+def held_out(tmp_path, intent_behind_ad="a"):
     """The first user ends on organic b. The second ends on an ad for c."""
     users = {"one": "dab", "two": "dcdcd?ac"}
     rows = [
@@ -34,7 +34,7 @@ def cases(tmp_path, intent_behind_ad="a"):
     rows[-1] |= {"is_ad": True, "intent_id": intent_behind_ad}
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "log.parquet")
     log = Log.read(tmp_path / "log.parquet", CATALOGUE)
-    return log.cases(log.is_in("test"))
+    return log.held_out(log.is_in("test"))
 
 
 def row(found, **changes):
@@ -60,29 +60,31 @@ def test_every_metric_by_hand(tmp_path):
         "ad_prefix_depth": (0.2 * 2 + 0.6 * 3) / 0.8,
         "valid_rate": 1,
     }
-    found = row(cases(tmp_path))
+    found = row(held_out(tmp_path))
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_an_ad_with_no_bid_is_invalid(tmp_path):
-    assert row(cases(tmp_path), ads=np.array([[B, C], [A, C]]))["valid_rate"] == pytest.approx(0.9)
+    assert row(held_out(tmp_path), ads=np.array([[B, C], [A, C]]))["valid_rate"] == pytest.approx(
+        0.9
+    )
 
 
 def test_a_real_log_leaves_out_what_needs_the_hidden_intent(tmp_path):
-    found = row(cases(tmp_path, intent_behind_ad=None))
+    found = row(held_out(tmp_path, intent_behind_ad=None))
     assert (found["ad_ndcg_at_10"], found["ad_prefix_depth"]) == (None, None)
     assert found["organic_ndcg_at_10"] == pytest.approx(THIRD)
     assert found["total_ndcg_at_10"] == pytest.approx(0.7 * THIRD)
 
 
 def test_a_history_holds_the_known_items_before_the_test_step(tmp_path):
-    histories = cases(tmp_path).histories(span=3)
+    histories = held_out(tmp_path).histories(span=3)
     assert histories.length.tolist() == [2, 3]
     assert histories.item.tolist() == [[D, A, 0], [C, D, A]]
 
 
 def test_the_counting_baselines_by_hand(tmp_path):
-    found = cases(tmp_path)
+    found = held_out(tmp_path)
     lists = counting_baselines(found, 4)
     assert lists["popularity"].kept[0].tolist() == [D, A, C, B]
     assert lists["popularity"].removed[0].tolist() == [C, B, -1, -1]

@@ -12,7 +12,7 @@ from gemrec import SettingsError
 from gemrec.bundles.recommender import copy_bundle
 from gemrec.decoding import auction, pricing
 from gemrec.decoding.bids import BidTree, Offers
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.evaluation.baselines import staged
 from gemrec.evaluation.experiments import shading
 from gemrec.evaluation.experiments.market_changes import bid_shock, newcomers
@@ -75,8 +75,8 @@ def test_the_beam_has_no_critical_revenue(tiny_run, tmp_path):
 
 @pytest.mark.parametrize("target", [0.03, 0.3])
 def test_a_target_ad_rate_is_met_on_one_half_and_measured_on_the_other(bundle, board, target):
-    rules, found = operating_point(bundle.backbone, board, Rules(), TargetConfig(target), 0)
-    (everyone,) = outcomes(bundle.backbone, board.cases, board.bids, [rules])
+    rules, found = operating_point(bundle.backbone, board, AuctionRules(), TargetConfig(target), 0)
+    (everyone,) = outcomes(bundle.backbone, board.held_out, board.bids, [rules])
     assert 2 * everyone.ad_probability.mean() - found["ad_rate"] == pytest.approx(target, 1e-4)
     assert found["ad_rate"] == pytest.approx(target, rel=0.3)  # these halves hold 150 users each
     assert (rules.slot_offset < 0, rules.lam_slot > 0) == (target < 0.1, target > 0.1)
@@ -84,7 +84,7 @@ def test_a_target_ad_rate_is_met_on_one_half_and_measured_on_the_other(bundle, b
 
 def test_an_ad_rate_out_of_reach_is_refused(bundle, board):
     with pytest.raises(SettingsError, match="out of reach"):
-        operating_point(bundle.backbone, board, Rules(reserve=5), TargetConfig(0.1), 0)
+        operating_point(bundle.backbone, board, AuctionRules(reserve=5), TargetConfig(0.1), 0)
 
 
 def test_the_solved_point_becomes_the_bundles_default(tiny_run, tmp_path):
@@ -102,12 +102,14 @@ def test_the_solved_point_becomes_the_bundles_default(tiny_run, tmp_path):
 
 def test_the_blender_ranks_ads_by_probability_times_bid(bundle, board):
     few, items = board[np.arange(3)], range(len(bundle.bids))
-    logit_of = reference.logits_from(few.cases.read_by(bundle.backbone), bundle.catalogue.codes)
+    logit_of = reference.logits_from(
+        few.held_out.encoded_by(bundle.backbone), bundle.catalogue.codes
+    )
     paid = []
     for user in range(3):
         log_p = reference.log_probabilities(logit_of, user, False, bundle.catalogue.codes, items)
         paid.append(bundle.bids[np.argmax(np.exp(list(log_p.values())) * bundle.bids)])
-    for row in staged(bundle.backbone, few.cases, Offers(few.bids, Rules()), few):
+    for row in staged(bundle.backbone, few.held_out, Offers(few.bids, AuctionRules()), few):
         assert row["ad_rate"] == pytest.approx(1 / row["interval"])
         assert row["revenue"] == pytest.approx(sum(paid) / row["interval"])
 
@@ -135,7 +137,7 @@ def test_the_audit_catches_a_broken_auction(
 
 
 def test_shocked_bids_take_over_and_newcomers_can_win(bundle, board):
-    market = bundle.backbone, board.cases, bundle.bids, Rules(), np.random.default_rng(0)
+    market = bundle.backbone, board.held_out, bundle.bids, AuctionRules(), np.random.default_rng(0)
     shares = [row["shocked_share"] for row in bid_shock(*market)]
     assert shares == sorted(shares)
     assert shares[0] < 0.3 < 0.9 < shares[-1]
@@ -143,16 +145,16 @@ def test_shocked_bids_take_over_and_newcomers_can_win(bundle, board):
 
 
 def test_a_best_response_is_the_best_bid_in_the_real_auction(bundle, board):
-    backbone, cases, rules = bundle.backbone, board.cases[::3], at(Rules(), 1.0)
-    (truthful,) = outcomes(backbone, cases, board.bids, [rules])
+    backbone, held_out, rules = bundle.backbone, board.held_out[::3], at(AuctionRules(), 1.0)
+    (truthful,) = outcomes(backbone, held_out, board.bids, [rules])
     item = np.bincount(truthful.ads[:, 0]).argmax()
     value, tree = bundle.bids[item], BidTree(bundle.catalogue.trie, bundle.bids)
-    (contests,) = shading.contests_at(backbone, cases, tree, [rules])
+    (contests,) = shading.contests_at(backbone, held_out, tree, [rules])
     chosen = shading.best_response(contests, tree, item, value, rules)
 
     def surplus(bid):
         tree.set(item, bid)
-        (found,) = outcomes(backbone, cases, tree, [replace(rules, pricing="first_price")])
+        (found,) = outcomes(backbone, held_out, tree, [replace(rules, pricing="first_price")])
         return (value - bid) * found.ad_probability[found.ads[:, 0] == item].sum()
 
     assert chosen == max(value * shading.SHARES, key=surplus) < value

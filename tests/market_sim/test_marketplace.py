@@ -57,7 +57,7 @@ def test_a_rankers_list_leads_and_upstream_order_follows(db):
     assert blended(db, 0)[0] == ["ecab", "abtc"]
 
 
-def test_the_hidden_user_by_hand(db):
+def test_the_simulated_user_by_hand(db):
     directions = {"a": [1.0, 0], "b": [0.9, math.sqrt(0.19)], "c": [0, 1.0], "d": [-1.0, 0]}
     db.from_df(pd.DataFrame(directions.items(), columns=["item_id", "direction"])).create(
         "directions"
@@ -125,7 +125,7 @@ def test_a_log_is_a_function_of_its_seed(retrieved, simulated, tiny_config, tmp_
             assert table.equals(tables(simulated)[name]) == (seed == 0)
 
 
-def test_the_hidden_user_changes_the_feedback_and_no_feature(
+def test_the_simulated_user_changes_the_feedback_and_no_feature(
     retrieved, simulated, tiny_config, tmp_path
 ):
     simulate(retrieved, replace(tiny_config, user=UserConfig(preference=0)), 0, tmp_path)

@@ -10,7 +10,7 @@ import torch
 from gemrec import Ad
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.organic import search_organic
 from gemrec.evaluation.guarantees import CHECKS, replay
 from gemrec.models.backbone import restore_backbone, weights_of
@@ -28,14 +28,16 @@ def backbone(request, untrained):
 
 
 def read(backbone, histories=HISTORIES):
-    return backbone.read(Users.of(histories, backbone.catalogue, backbone.config.history).histories)
+    return backbone.encode(
+        Users.of(histories, backbone.catalogue, backbone.config.history).histories
+    )
 
 
 def test_exact_search_equals_brute_force(backbone, catalogue):
-    reading = read(backbone)
-    logit_of = cache(reference.logits_from(reading, catalogue.codes))
-    points = [Rules(lam_item=lam) for lam in (0, 1, 10)]
-    for result in Auctions(reading, BidTree(catalogue.trie, BIDS), points[0]).run(points, 5):
+    encoded = read(backbone)
+    logit_of = cache(reference.logits_from(encoded, catalogue.codes))
+    points = [AuctionRules(lam_item=lam) for lam in (0, 1, 10)]
+    for result in Auctions(encoded, BidTree(catalogue.trie, BIDS), points[0]).run(points, 5):
         for user in range(len(HISTORIES)):
             scores = reference.ad_scores(logit_of, user, catalogue.codes, BIDS, result.rules)
             best = reference.ranked(scores)[:5]
@@ -44,12 +46,12 @@ def test_exact_search_equals_brute_force(backbone, catalogue):
 
 
 def test_organic_search_equals_brute_force(backbone, catalogue):
-    reading, items = read(backbone), np.arange(len(catalogue))
-    logit_of = reference.logits_from(reading, catalogue.codes)
-    found = search_organic(catalogue.trie, reading, 10).item
+    encoded, items = read(backbone), np.arange(len(catalogue))
+    logit_of = reference.logits_from(encoded, catalogue.codes)
+    found = search_organic(catalogue.trie, encoded, 10).item
     for user in range(len(HISTORIES)):
         log_p = reference.log_probabilities(logit_of, user, False, catalogue.codes, items)
-        scores = np.array(list(log_p.values())) + reading.rescore(0 * items + user, items)
+        scores = np.array(list(log_p.values())) + encoded.rescore(0 * items + user, items)
         assert found[user].tolist() == np.argsort(-scores)[:10].tolist()
 
 
@@ -65,7 +67,7 @@ def test_a_user_is_read_the_same_alone_and_in_a_batch(backbone, catalogue):
 
 @pytest.mark.parametrize("search", ["exact", "beam"])
 def test_with_no_bids_there_is_no_auction(backbone, catalogue, search):
-    rules = Rules(search=search, relevance_floor=1)
+    rules = AuctionRules(search=search, relevance_floor=1)
     auctions = Auctions(read(backbone), BidTree(catalogue.trie, 0 * BIDS), rules)
     assert not auctions.ad_probability(rules).any()
     assert next(auctions.run([rules], 3)).expected_critical_price().size == 0
@@ -89,9 +91,9 @@ def test_a_past_ad_is_not_read_as_an_organic_step(backbone):
 
 @pytest.mark.parametrize("lam", [0.5, 5.0])
 def test_the_guarantees_hold(backbone, catalogue, lam):
-    reading = read(backbone, [[a, b] for a in catalogue.ids[:10] for b in catalogue.ids[-10:]])
-    rules = Rules(lam_slot=lam, lam_item=lam, reserve=0.2)
-    failed = replay(reading, BidTree(catalogue.trie, BIDS), rules, np.random.default_rng(0))
+    encoded = read(backbone, [[a, b] for a in catalogue.ids[:10] for b in catalogue.ids[-10:]])
+    rules = AuctionRules(lam_slot=lam, lam_item=lam, reserve=0.2)
+    failed = replay(encoded, BidTree(catalogue.trie, BIDS), rules, np.random.default_rng(0))
     assert len(failed["monotone"]) == 100
     assert not [name for name in CHECKS if name in failed and failed[name].any()]
 

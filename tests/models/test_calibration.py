@@ -51,16 +51,16 @@ def test_the_fit_finds_the_temperature_that_drew_the_ads(tiny_run):
     bundle, rng = Bundle.load(tiny_run.model), np.random.default_rng(0)
     backbone, codes, sponsored = bundle.backbone, bundle.catalogue.codes, bundle.bids > 0
     log = Log.read(tiny_run.log, bundle.catalogue)
-    cases = log.cases(log.is_in("validation"))
+    held_out = log.held_out(log.is_in("validation"))
     backbone.config = replace(backbone.config, ad_temperature=1.0)
-    logit_of = reference.logits_from(cases.read_by(backbone.eval()), codes)
+    logit_of = reference.logits_from(held_out.encoded_by(backbone.eval()), codes)
     items = log.item.copy()
-    for user, row in enumerate(cases.at):
+    for user, row in enumerate(held_out.at):
         log_p = reference.log_probabilities(
             lambda *key: logit_of(*key) / 2, user, True, codes, np.flatnonzero(sponsored)
         )
         items[row] = max(log_p, key=lambda item: log_p[item] + rng.gumbel())
-    drawn = replace(cases, log=replace(log, item=items))
+    drawn = replace(held_out, log=replace(log, item=items))
 
     assert fitted_ad_temperature(backbone, drawn, sponsored) == pytest.approx(2, rel=0.2)
     assert fitted_ad_temperature(backbone, drawn[:0], sponsored) == 1

@@ -25,14 +25,14 @@ def test_the_one_pass_loss_is_what_decoding_gives_step_by_step(untrained, catalo
     for items, flags in zip(USERS, ADS, strict=True):
         history = []
         for item, is_ad in zip(items, flags, strict=True):
-            reading = backbone.read(Users.of([history], catalogue, 5).histories)
-            expected["flag"] += np.logaddexp(0, reading.ad_logit[0] * (-1) ** is_ad)
-            logit_of = reference.logits_from(reading, catalogue.codes)
+            encoded = backbone.encode(Users.of([history], catalogue, 5).histories)
+            expected["flag"] += np.logaddexp(0, encoded.ad_logit[0] * (-1) ** is_ad)
+            logit_of = reference.logits_from(encoded, catalogue.codes)
             among = everything[SPONSORED] if is_ad else everything
             log_p = reference.log_probabilities(logit_of, 0, is_ad, catalogue.codes, among)
             twins = [i for i in among if (catalogue.codes[i] == catalogue.codes[item])[:3].all()]
             expected["code"] -= np.logaddexp.reduce([log_p[i] for i in twins])
-            scores = reading.item_scores(0 * everything, everything)
+            scores = encoded.item_scores(0 * everything, everything)
             expected["item"] += (np.logaddexp.reduce(scores) - scores[item]) * (not is_ad)
             history.append(Ad(catalogue.ids[item]) if is_ad else catalogue.ids[item])
     assert loss.count == 10
@@ -44,8 +44,8 @@ def test_co_occurrence_by_hand(untrained, catalogue):
     backbone = untrained("compact")
     backbone.catalogue = counted
     histories = [["item 01"], ["item 01", "item 03"], ["item 01", Ad("item 03")], []]
-    reading = backbone.eval().read(Users.of(histories, counted, 5).histories)
-    found = np.expm1(reading.signals(np.arange(4).repeat(4), np.tile(np.arange(4), 4))[0])
+    encoded = backbone.eval().encode(Users.of(histories, counted, 5).histories)
+    found = np.expm1(encoded.signals(np.arange(4).repeat(4), np.tile(np.arange(4), 4))[0])
     expected = [[0, 0, 2, 0.7], [0, 0, 0.7 * 2 + 0.5, 0], [0, 0, 0.7 * 2, 0], [0, 0, 0, 0]]
     assert found.reshape(4, 4) == pytest.approx(np.array(expected))
     assert counted.popularity[:5].tolist() == [0, 2, 2, 1, 0]
@@ -53,8 +53,8 @@ def test_co_occurrence_by_hand(untrained, catalogue):
 
 def test_text_similarity_by_hand(untrained, catalogue):
     history = ["item 01", Ad("item 02"), "item 03"]
-    reading = untrained("compact").read(Users.of([history, []], catalogue, 5).histories)
-    _, alike, seen = reading.signals(np.array([0, 0, 0, 1]), np.array([9, 2, 3, 9]))
+    encoded = untrained("compact").encode(Users.of([history, []], catalogue, 5).histories)
+    _, alike, seen = encoded.signals(np.array([0, 0, 0, 1]), np.array([9, 2, 3, 9]))
     texts = F.normalize(torch.tensor(catalogue.features), dim=1)
     expected = float((0.49 * texts[1] + texts[3]) @ texts[9]) / 1.49
     assert alike == pytest.approx([expected, 0, 0, 0], abs=1e-6)

@@ -9,7 +9,7 @@ import gemrec
 from gemrec.cli.forecast import warn_if_slow
 from gemrec.decoding.ads import beam_search
 from gemrec.decoding.bids import BidTree, Offers
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.frontier import Frontier, Ranking
 from gemrec.decoding.organic import organic_beam
 from gemrec.evaluation.experiments.validity import free_beam, validity_without_trie
@@ -17,7 +17,7 @@ from gemrec.models.backbone import build_backbone
 from gemrec.models.t5 import AD, ORGANIC, PAD
 from gemrec.serving.requests import Users
 from gemrec.settings import amend, resolve
-from gemrec.stages.evaluate import evaluate, held_out_cases
+from gemrec.stages.evaluate import evaluate, held_out_steps
 from gemrec.stages.train import train
 
 HISTORIES = [[], ["item 03", gemrec.Ad("item 11")], [f"item 2{n}" for n in range(7)]]
@@ -54,12 +54,12 @@ def test_the_cached_decoder_matches_transformers_beam_search(untrained, catalogu
         lambda prefix: [t[len(prefix)] for t in spelled if t[: len(prefix)] == prefix] or [PAD],
         beams=3,
     )
-    reading = backbone.read(histories)
+    encoded = backbone.encode(histories)
     if is_ad:
-        root = Frontier.root(trie, reading, np.arange(3), is_ad=True)
-        leaves = beam_search(root, Offers(BidTree(trie, bids), Rules()), 0.0, 3)
+        root = Frontier.root(trie, encoded, np.arange(3), is_ad=True)
+        leaves = beam_search(root, Offers(BidTree(trie, bids), AuctionRules()), 0.0, 3)
     else:
-        leaves = organic_beam(trie, reading, 3)
+        leaves = organic_beam(trie, encoded, 3)
     ours = Ranking.of(leaves, leaves.log_p, 3)
     assert catalogue.codes[ours.item].tolist() == codes.tolist()
     assert ours.score == pytest.approx(scores, abs=1e-4)
@@ -75,7 +75,7 @@ def test_with_the_trie_off_it_can_write_an_id_that_no_item_has(untrained, catalo
     row_of = {tuple(semantic_id): row for row, semantic_id in enumerate(catalogue.codes)}
     expected = [row_of.get(tuple(best), -1) for best in codes[:, 0]]
     bids = BidTree(catalogue.trie, np.zeros(40))
-    found = free_beam(backbone.read(histories), bids, sizes, Rules(beam=3), is_ad=False)
+    found = free_beam(backbone.encode(histories), bids, sizes, AuctionRules(beam=3), is_ad=False)
     assert found.tolist() == expected
     assert -1 in expected
 
@@ -110,6 +110,11 @@ def test_a_small_t5_learns_the_demo_shop_and_serves_from_its_bundle(tiny_run, tm
     model = gemrec.load(tmp_path / "model")
     slot = model.recommend(model.catalogue.ids[:2], model.bids, lam=100, pricing="critical")
     assert 0 < slot.price <= model.bids[slot.item_id]
-    cases = held_out_cases(tiny_run.log, model.catalogue)
+    held_out = held_out_steps(tiny_run.log, model.catalogue)
     bids = BidTree(model.catalogue.trie, model.bundle.bids)
-    assert validity_without_trie(model.bundle.backbone, cases, bids, Rules())[0]["valid_rate"] > 0.5
+    assert (
+        validity_without_trie(model.bundle.backbone, held_out, bids, AuctionRules())[0][
+            "valid_rate"
+        ]
+        > 0.5
+    )

@@ -5,19 +5,23 @@ from typing import Any
 import numpy as np
 
 from gemrec.decoding.bids import BidTree
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.evaluation.metrics import ratio
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import Outcomes, outcomes
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import Cases
+from gemrec.models.log import HeldOut
 
 SHOCKED_SHARE, SHOCK = 0.05, 10.0
 SHOCK_LAMBDAS = (0.0, 0.5, 1.0, 2.0)
 
 
 def bid_shock(
-    backbone: Backbone, cases: Cases, bids: np.ndarray, rules: Rules, rng: np.random.Generator
+    backbone: Backbone,
+    held_out: HeldOut,
+    bids: np.ndarray,
+    rules: AuctionRules,
+    rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """A twentieth of the inventory bids ten times as much. Revenue is relative to λ = 0."""
     inventory = np.flatnonzero(bids)
@@ -25,7 +29,7 @@ def bid_shock(
     raised = bids.copy()
     raised[shocked] *= SHOCK
     points = [at(rules, lam) for lam in SHOCK_LAMBDAS]
-    found = outcomes(backbone, cases, BidTree(backbone.catalogue.trie, raised), points)
+    found = outcomes(backbone, held_out, BidTree(backbone.catalogue.trie, raised), points)
     revenues = [outcome.ad_probability * outcome.bid for outcome in found]
     return [
         {
@@ -39,7 +43,11 @@ def bid_shock(
 
 
 def newcomers(
-    backbone: Backbone, cases: Cases, bids: np.ndarray, rules: Rules, rng: np.random.Generator
+    backbone: Backbone,
+    held_out: HeldOut,
+    bids: np.ndarray,
+    rules: AuctionRules,
+    rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """As many items that never bid before join the long-sponsored ones, all at the median bid.
 
@@ -50,7 +58,9 @@ def newcomers(
         return []
     equal = np.zeros_like(bids)
     equal[never[:count]] = equal[old[:count]] = np.median(bids[old])
-    (outcome,) = outcomes(backbone, cases, BidTree(backbone.catalogue.trie, equal), [at(rules, 1)])
+    (outcome,) = outcomes(
+        backbone, held_out, BidTree(backbone.catalogue.trie, equal), [at(rules, 1)]
+    )
     new, long = (_share(outcome, group[:count]) for group in (never, old))
     return [{"lambda": 1.0, "new_share": new, "win_ratio": (new or 0.0) / long if long else None}]
 

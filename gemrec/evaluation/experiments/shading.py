@@ -12,13 +12,13 @@ import numpy as np
 
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree, Offers, boost
-from gemrec.decoding.config import Rules
+from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.pricing import ad_probability, item_price
 from gemrec.evaluation.metrics import ratio
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import outcomes
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import Cases
+from gemrec.models.log import HeldOut
 
 LAMBDAS = (0.5, 1.0, 5.0)
 SHARES = np.linspace(1, 0.025, 40)  # of its value, that an advertiser may bid
@@ -36,13 +36,17 @@ class Contests:
 
 
 def shading(
-    backbone: Backbone, cases: Cases, values: np.ndarray, rules: Rules, rng: np.random.Generator
+    backbone: Backbone,
+    held_out: HeldOut,
+    values: np.ndarray,
+    rules: AuctionRules,
+    rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     trie, rules = backbone.catalogue.trie, replace(rules, search="exact")
-    in_first = rng.permutation(len(cases)) % 2 == 0
+    in_first = rng.permutation(len(held_out)) % 2 == 0
     truthful, points, rows = BidTree(trie, values), [at(rules, lam) for lam in LAMBDAS], []
-    contests = contests_at(backbone, cases[in_first], truthful, points)
-    honest = outcomes(backbone, cases[~in_first], truthful, points)
+    contests = contests_at(backbone, held_out[in_first], truthful, points)
+    honest = outcomes(backbone, held_out[~in_first], truthful, points)
     for point, contest, before in zip(points, contests, honest, strict=True):
         bids, tree = values.copy(), BidTree(trie, values)
         for _ in range(_ROUNDS):
@@ -50,7 +54,7 @@ def shading(
             for item in rng.permutation(np.flatnonzero(values)):
                 bids[item] = best_response(contest, tree, item, values[item], point)
                 tree.set(item, bids[item])
-        (after,) = outcomes(backbone, cases[~in_first], tree, [point])
+        (after,) = outcomes(backbone, held_out[~in_first], tree, [point])
         rows.append(
             {
                 "lambda": point.lam_item,
@@ -65,7 +69,7 @@ def shading(
 
 
 def best_response(
-    contests: Contests, bids: BidTree, item: int, value: float, rules: Rules
+    contests: Contests, bids: BidTree, item: int, value: float, rules: AuctionRules
 ) -> float:
     """The bid with the most expected surplus; the value itself if no bid wins anything.
 
@@ -90,11 +94,11 @@ def best_response(
 
 
 def contests_at(
-    backbone: Backbone, cases: Cases, bids: BidTree, points: list[Rules]
+    backbone: Backbone, held_out: HeldOut, bids: BidTree, points: list[AuctionRules]
 ) -> list[Contests]:
     parts: list[list[tuple[np.ndarray, ...]]] = [[] for _ in points]
-    for batch in cases.batches():
-        auctions = Auctions(batch.read_by(backbone), bids, points[0])
+    for batch in held_out.batches():
+        auctions = Auctions(batch.encoded_by(backbone), bids, points[0])
         for part, result in zip(parts, auctions.run(points, _CONTENDERS), strict=True):
             item, score = result.ranking.item, result.ranking.score
             lift = result.rules.lam_item * _boosts(Offers(bids, result.rules), item)

@@ -1,4 +1,4 @@
-"""Experiment 3: three systems replay the test requests before the simulator's hidden user.
+"""Experiment 3: three systems replay the test requests before the simulated user.
 
 Outcomes are the user model's expected values, so arms differ by their screens and not by luck.
 """

@@ -1,1 +1,1 @@
-"""A simulated slate log over a real catalogue: a staged system shows screens to a hidden user."""
+"""A simulated slate log over a real catalogue: a staged system, and a user who responds."""

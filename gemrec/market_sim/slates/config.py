@@ -19,7 +19,7 @@ class LoggingConfig:
 
 @dataclass(frozen=True)
 class UserConfig:
-    """The simulator's hidden user. Strengths are in logits; similarity is a cosine of texts."""
+    """The simulated user. Strengths are in logits; similarity is a cosine of texts."""
 
     click_rate: float = option(0.1, "Chance to click an unrelated item at the top", gt=0, lt=1)
     purchase_rate: float = option(0.1, "Chance to buy an unrelated item once clicked", gt=0, lt=1)

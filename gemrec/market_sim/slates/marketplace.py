@@ -1,6 +1,6 @@
-"""The staged system and the hidden user, as queries over one database.
+"""The staged system and the simulated user, as queries over one database.
 
-The database holds `requests` and `candidates`, and for the hidden user `intents` (each request's
+The database holds `requests` and `candidates`, and for the simulated user `intents` (each request's
 real next item) and `directions` (the items' texts). No model ever reads the last two.
 """
 
@@ -13,7 +13,7 @@ from gemrec import sql
 from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
 from gemrec.models.ugr.config import ScreenConfig
 
-HIDDEN = "hidden"  # the folder of a simulated log that holds the hidden user's tables
+HIDDEN = "hidden"  # the folder of a simulated log that holds the simulated user's tables
 HIDDEN_TABLES = ("intents", "directions")
 # The feedback that the same screens would have had without neighbour effects.
 NO_NEIGHBOURS = Path(HIDDEN, "exposures_without_neighbours.parquet")

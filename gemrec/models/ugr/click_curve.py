@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from gemrec.models.ugr.features import taste
+from gemrec.models.ugr.features import user_embedding
 from gemrec.models.ugr.requests import Requests
 
 
 @dataclass(frozen=True)
 class ClickCurve:
-    """The upstream estimate of an ad's click rate, from its text's cosine with the user's taste."""
+    """An ad's upstream click rate, from its text's cosine with the user embedding."""
 
     intercept: float = -2.2
     slope: float = 2.0
@@ -23,9 +23,9 @@ class ClickCurve:
     def fitted(cls, texts: Tensor, requests: Requests) -> "ClickCurve":
         """The curve nearest to the logged ads' pCTRs."""
         request, ad = requests.is_ad.nonzero(as_tuple=True)
-        affinity = (texts[requests.row[request, ad]] * taste(texts, requests.history)[request]).sum(
-            1
-        )
+        affinity = (
+            texts[requests.row[request, ad]] * user_embedding(texts, requests.history)[request]
+        ).sum(1)
         design = np.stack([np.ones(len(ad)), affinity.numpy()], 1)
         target = requests.pctr[request, ad].logit(1e-6).numpy()
         return cls(*np.linalg.lstsq(design, target)[0].tolist())

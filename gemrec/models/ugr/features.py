@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from gemrec.models.ugr.requests import Requests
 
-TASTE_SPAN = 5  # the latest items, which make up a user's taste
+USER_SPAN = 5  # the latest items, which make up the user embedding
 RECENCY = 0.7  # each step back counts this much less towards it
 SIGNALS = 6
 
@@ -17,9 +17,9 @@ def unit_texts(features: np.ndarray) -> Tensor:
     return F.pad(F.normalize(torch.tensor(features, dtype=torch.float32)), (0, 0, 1, 0))
 
 
-def taste(texts: Tensor, history: Tensor) -> Tensor:
+def user_embedding(texts: Tensor, history: Tensor) -> Tensor:
     """The direction of each history's texts, the latest counting most: [requests, text]."""
-    latest = history[:, :TASTE_SPAN]
+    latest = history[:, :USER_SPAN]
     weights = RECENCY ** torch.arange(latest.shape[1], device=latest.device)
     return F.normalize(weights @ texts[latest])
 
@@ -43,7 +43,7 @@ class Features(nn.Module):
         """[requests, candidates, width]: text, upstream signals, fit to the history, business."""
         texts = F.embedding(requests.row, self.texts)
         latest = self.texts[requests.history[:, 0]]
-        affinity = torch.stack([latest, taste(self.texts, requests.history)], 1) @ texts.mT
+        affinity = torch.stack([latest, user_embedding(self.texts, requests.history)], 1) @ texts.mT
         signals = [
             *(3 * affinity.float()).unbind(1),
             requests.rank.log1p().clamp(max=5) - 2,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from gemrec.limits import MAX_CANDIDATES
 from gemrec.models.ugr.config import GeneratorConfig
-from gemrec.models.ugr.features import Features, taste
+from gemrec.models.ugr.features import Features, user_embedding
 from gemrec.models.ugr.requests import Requests
 
 INITIAL_SCALE = 8.0
@@ -72,7 +72,7 @@ class RequestEncoder(nn.Module):
 
     def forward(self, requests: Requests, texts: Tensor) -> tuple[Tensor, Tensor]:
         is_past = requests.history > 0
-        user = self.user(taste(texts, requests.history)[:, : self.text_width])
+        user = self.user(user_embedding(texts, requests.history)[:, : self.text_width])
         context = self.context(torch.cat([requests.context, is_past.float().mean(1, True)], 1))
         behaviour = self.behaviour(texts[:, : self.text_width][requests.history]) + self.recency
         tokens = torch.cat([user[:, None], context[:, None], behaviour], 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gemrec.models.ugr.blueprint import Schema
+from gemrec.models.ugr.architecture import Schema
 from gemrec.models.ugr.requests import EMPTY, LoggedScreens
 from gemrec.models.ugr.search import Screens
 

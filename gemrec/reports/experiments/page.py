@@ -42,7 +42,7 @@ def _charts(tables: Mapping[str, Rows]) -> dict[str, tuple[str, Axes]]:
     frontier = chart("Total NDCG@10", "First-price revenue per 1,000 slots")
     _line(frontier, tables["main"], _NDCG, _REVENUE, "GEM-Rec")
     _line(frontier, tables["staged"], _NDCG, _REVENUE, "Staged blender", color=GREY, linestyle="--")
-    _line(frontier, tables["tiger"], _NDCG, _REVENUE, "TIGER", color=INK, linestyle="none")
+    _line(frontier, tables["tiger"], _NDCG, _REVENUE, "No ads", color=INK, linestyle="none")
     drawn = {"frontier": ("Revenue against relevance, in the main market", frontier)}
     for metric, title in _CURVES.items():
         drawn[metric] = title, (axes := chart("λ", title))

@@ -36,8 +36,8 @@ class Table:
 TABLES = {
     "accuracy": Table(
         "Accuracy",
-        "Organic lists against the user's real next item, over the whole catalogue. TIGER is the "
-        "same backbone trained with no ads. The counting baselines see no ads either.",
+        "Organic lists against the user's real next item, over the whole catalogue. The counting "
+        "baselines see no ads.",
         "Model",
         {
             "organic_recall_at_10": ("Recall@10", ".4f"),
@@ -58,14 +58,14 @@ TABLES = {
     ),
     "main": Table("Main market", "The sweep of λ.", "λ", _TRADE),
     "tiger": Table(
-        "TIGER",
+        "No ads",
         "It reads each user's true organic history, and scores nothing on the main market's ads.",
         "λ",
         _TRADE,
     ),
     "staged": Table(
         "Staged blender",
-        "TIGER's organic list, with an ad in every n-th slot chosen by its probability × the bid.",
+        "The ad-free model's list, with an ad in every n-th slot chosen by probability × bid.",
         "n",
         _TRADE,
     ),

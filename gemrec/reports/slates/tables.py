@@ -64,7 +64,7 @@ def offline(results: Results, metrics: Iterable[str] = _OFFLINE) -> Rows:
 def bid_bias(results: Results) -> Rows:
     rows = {f"{VARIANTS[name]}: logit": found for name, found in results["bid_bias"].items()}
     if "true_bias" in results:
-        rows["The hidden user's preference"] = results["true_bias"]
+        rows["The simulated user's preference"] = results["true_bias"]
     return [{"Correlation of": label} | cells(found) for label, found in rows.items()]
 
 

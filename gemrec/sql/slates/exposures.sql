@@ -1,4 +1,4 @@
--- One row per request and position: what the hidden user did. Dwell grows with interest.
+-- One row per request and position: what the simulated user did. Dwell grows with interest.
 with drawn as (
     select
         *,

@@ -1,4 +1,4 @@
--- One row per request and position: how likely the hidden user is to click, and then to buy.
+-- One row per request and position: how likely the simulated user is to click, and then to buy.
 -- Nothing here reads a bid or a business line.
 with listed as (
     select

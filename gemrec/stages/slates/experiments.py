@@ -17,7 +17,7 @@ from gemrec.evaluation.slates.auction import Policy
 from gemrec.evaluation.slates.bias import bid_bias
 from gemrec.files import write_json
 from gemrec.market_sim.slates import marketplace
-from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.click_curve import ClickCurve
 from gemrec.models.ugr.log import SlateLog
 from gemrec.settings.slates import SlatesConfig
@@ -36,8 +36,8 @@ def run_experiments(
     """Write `results.json` and the bundle `model`. A failed audit stops the run."""
     catalogue = Bundle.load(model).catalogue
     log = load_log(folder, catalogue, config)
-    blueprint = Blueprint(config.model, config.screen.length, log.schema, catalogue)
-    study = Study(folder, log, blueprint, Trained(trained), config, seed)
+    architecture = Architecture(config.model, config.screen.length, log.schema, catalogue)
+    study = Study(folder, log, architecture, Trained(trained), config, seed)
     policy = study.policy()
     screens = policy(log.test)
     audit = auction.audit(policy, log.test, screens)
@@ -66,7 +66,9 @@ def run_experiments(
     write_json(out / "results.json", json.loads(json.dumps(results), parse_constant=lambda _: None))
 
     curve = (
-        ClickCurve.fitted(blueprint.features.texts, log.train.requests) if log.mean_ecpm else None
+        ClickCurve.fitted(architecture.features.texts, log.train.requests)
+        if log.mean_ecpm
+        else None
     )
     description = ranker.Description(
         model=config.model,
@@ -85,15 +87,15 @@ def run_experiments(
 class Study:
     folder: Path
     log: SlateLog
-    blueprint: Blueprint
+    architecture: Architecture
     trained: Trained
     config: SlatesConfig
     seed: int
 
     def policy(self, suffix: str = "") -> Policy:
         """The first seed's full model, at the α that it would be served with."""
-        generator = self.trained.load(f"full{suffix}", self.blueprint.generator)[0]
-        (evaluator,) = self.trained.load(f"evaluator{suffix}", self.blueprint.evaluator)
+        generator = self.trained.load(f"full{suffix}", self.architecture.generator)[0]
+        (evaluator,) = self.trained.load(f"evaluator{suffix}", self.architecture.evaluator)
         return auction.calibrated(Policy(generator, evaluator, self.config.screen), self.log)
 
     def account(self) -> Results:
@@ -111,11 +113,12 @@ class Study:
         test, rules, load = self.log.test, self.config.screen, self.trained.load
         runs = {
             name: [
-                offline.of_generator(g, test, rules) for g in load(name, self.blueprint.generator)
+                offline.of_generator(g, test, rules)
+                for g in load(name, self.architecture.generator)
             ]
             for name in ("full", *ABLATIONS)
         }
-        rankers = load("pointwise", self.blueprint.pointwise)
+        rankers = load("pointwise", self.architecture.pointwise)
         runs["pointwise"] = [offline.of_pointwise(ranker, test, rules) for ranker in rankers]
         runs["upstream"] = [offline.of_upstream(test, rules)]
         return {name: offline.over_seeds(seeds) for name, seeds in runs.items() if seeds}
@@ -125,7 +128,7 @@ class Study:
             name: bid_bias(generators, self.log.test, self.config.screen)
             for name in ("full", "no_tower")
             if self.log.test.requests.is_ad.any()
-            and (generators := self.trained.load(name, self.blueprint.generator))
+            and (generators := self.trained.load(name, self.architecture.generator))
         }
 
     def misalignment(self) -> Results:
@@ -143,7 +146,7 @@ class Study:
         ]
 
     def simulations(self, policy: Policy) -> Results:
-        """What only the hidden user can tell. Without neighbour effects, UGR is trained anew."""
+        """What only the simulated user can tell. Without neighbour effects, UGR is trained anew."""
         worlds = {
             "neighbours_on": (policy, self.config.user),
             "neighbours_off": (

@@ -14,7 +14,7 @@ from gemrec.evaluation.slates.metrics import offline_metrics
 from gemrec.models.config import TrainConfig
 from gemrec.models.devices import best_device
 from gemrec.models.training import Loss, fit
-from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.config import FitConfig, ScreenConfig
 from gemrec.models.ugr.log import SlateLog
 from gemrec.models.ugr.losses import slate_loss
@@ -31,7 +31,7 @@ Fitted = tuple[nn.Module, list[dict[str, float]]]  # a network and its training 
 
 @dataclass(frozen=True)
 class Fitter:
-    blueprint: Blueprint
+    architecture: Architecture
     log: SlateLog
     config: FitConfig
     rules: ScreenConfig
@@ -42,9 +42,9 @@ class Fitter:
     def generator(self) -> Fitted:
         """The weights with the best IPV NDCG on validation. The tower is left behind."""
         torch.manual_seed(self.seed)
-        generator, mean_ecpm = self.blueprint.generator(), self.log.mean_ecpm
+        generator, mean_ecpm = self.architecture.generator(), self.log.mean_ecpm
         tower = Tower(
-            features=self.blueprint.features.width, length=self.rules.length, mean_ecpm=mean_ecpm
+            features=self.architecture.features.width, length=self.rules.length, mean_ecpm=mean_ecpm
         )
         used_tower = tower if self.config.tower and mean_ecpm > 0 else None
         rules = replace(self.rules, alpha=0.0)
@@ -62,12 +62,12 @@ class Fitter:
 
     def evaluator(self) -> Fitted:
         torch.manual_seed(self.seed)
-        model = self.blueprint.evaluator()
+        model = self.architecture.evaluator()
         return self._regress(model, lambda batch: model(batch.requests, batch.shown[:, None])[:, 0])
 
     def pointwise(self) -> Fitted:
         torch.manual_seed(self.seed)
-        model = self.blueprint.pointwise()
+        model = self.architecture.pointwise()
         return self._regress(model, lambda batch: model(batch.requests.pick(batch.shown)))
 
     def _regress(self, model: nn.Module, predict: Callable[[LoggedScreens], Tensor]) -> Fitted:

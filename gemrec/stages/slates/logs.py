@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gemrec.errors import DataError
-from gemrec.models.ugr.blueprint import Items, Schema
+from gemrec.models.ugr.architecture import Items, Schema
 from gemrec.models.ugr.log import SlateLog
 from gemrec.models.ugr.requests import (
     EMPTY,

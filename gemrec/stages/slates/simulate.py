@@ -30,7 +30,7 @@ def retrieve(
     out: Path,
     watch: Watcher = unwatched,
 ) -> None:
-    """Write the requests, their candidates and the hidden user's tables. Nothing here is random."""
+    """Write the requests, their candidates and the simulated user's tables, with no draws."""
     first = load(model)
     if first.bundle.refit:
         raise DataError(
@@ -75,7 +75,7 @@ def retrieve(
 
 
 def simulate(retrieved: Path, config: SlatesConfig, seed: int, out: Path) -> None:
-    """Write a slate log: requests, candidates and exposures, and the hidden user's tables."""
+    """Write a slate log: requests, candidates and exposures, and the simulated user's tables."""
     shutil.copytree(retrieved / marketplace.HIDDEN, out / marketplace.HIDDEN)
     shutil.copyfile(retrieved / "requests.parquet", out / "requests.parquet")
     with sql.connect() as db:

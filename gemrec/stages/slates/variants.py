@@ -13,7 +13,7 @@ from torch import nn
 from gemrec.bundles.recommender import Bundle
 from gemrec.files import read_json, write_json
 from gemrec.market_sim.slates.marketplace import NO_NEIGHBOURS, is_simulated
-from gemrec.models.ugr.blueprint import Blueprint
+from gemrec.models.ugr.architecture import Architecture
 from gemrec.progress import Progress, Watcher, unwatched
 from gemrec.settings.slates import SlatesConfig
 from gemrec.stages.slates.fitting import Fitted, Fitter
@@ -81,8 +81,8 @@ def _plan(
 ) -> Iterator[tuple[str, Callable[[Fitter], Fitted], Fitter]]:
     catalogue = Bundle.load(model).catalogue
     log = load_log(folder, catalogue, config)
-    blueprint = Blueprint(config.model, config.screen.length, log.schema, catalogue)
-    first = Fitter(blueprint, log, config.train, config.screen, seed)
+    architecture = Architecture(config.model, config.screen.length, log.schema, catalogue)
+    first = Fitter(architecture, log, config.train, config.screen, seed)
     yield "evaluator-00", Fitter.evaluator, first
     for repeat in range(config.experiments.seeds):
         fitter = replace(first, seed=seed + repeat)

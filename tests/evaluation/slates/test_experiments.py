@@ -25,8 +25,10 @@ def slate_log(screens):
 
 
 @pytest.fixture
-def policy(blueprint):
-    return auction.Policy(scrambled(blueprint.generator()), scrambled(blueprint.evaluator()), RULES)
+def policy(architecture):
+    return auction.Policy(
+        scrambled(architecture.generator()), scrambled(architecture.evaluator()), RULES
+    )
 
 
 @pytest.fixture
@@ -105,7 +107,7 @@ def test_a_lifts_interval_agrees_with_a_bootstrap():
     assert lift(arm, 0 * base) is None
 
 
-def test_the_tower_takes_the_bids_out_of_the_generator(blueprint):
+def test_the_tower_takes_the_bids_out_of_the_generator(architecture):
     """Each item has its own level of bid, and the log favours a high eCPM for second place."""
     requests, _ = toy_requests([(4, 6, 0)] * 512)
     torch.manual_seed(0)
@@ -118,7 +120,7 @@ def test_the_tower_takes_the_bids_out_of_the_generator(blueprint):
     found = {}
     for tower in (False, True):
         config = FitConfig(tower=tower, min_steps=300, batch_size=32, learning_rate=0.05)
-        generator, _ = Fitter(blueprint, slate_log(log), config, RULES, seed=0).generator()
+        generator, _ = Fitter(architecture, slate_log(log), config, RULES, seed=0).generator()
         found[tower] = bid_bias([generator], log, RULES)["bid"]
     assert found[False] > 0.3
     assert abs(found[True]) < found[False] / 2

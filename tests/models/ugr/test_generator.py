@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from gemrec.models.ugr.requests import EMPTY, Candidates
-from tests.models.ugr.toys import arranged, next_logits, scrambled, toy_blueprint, toy_candidates
+from tests.models.ugr.toys import arranged, next_logits, scrambled, toy_architecture, toy_candidates
 
 SIZES = [(5, 3, 1), (20, 9, 4), (2, 0, 0)]
 LISTS = torch.tensor([[0, 2, 1, 3], [5, 0, 9, 2], [1, 0, EMPTY, EMPTY]])
@@ -14,8 +14,8 @@ def logits_of(generator, requests, lists=LISTS):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_shuffle_of_the_candidates_changes_no_logit(blueprint, seed):
-    generator, candidates = scrambled(blueprint.generator()), toy_candidates(SIZES, seed)
+def test_a_shuffle_of_the_candidates_changes_no_logit(architecture, seed):
+    generator, candidates = scrambled(architecture.generator()), toy_candidates(SIZES, seed)
     order = np.random.default_rng(seed).permutation(len(candidates.item))
     shuffled = Candidates(*(column[order] for column in vars(candidates).values()))
     (first, source), (second, moved) = arranged(candidates), arranged(shuffled)
@@ -26,7 +26,7 @@ def test_a_shuffle_of_the_candidates_changes_no_logit(blueprint, seed):
 @pytest.mark.parametrize("summaries", [8, None])
 @pytest.mark.parametrize("width", [9, 10, 1000])
 def test_padding_changes_no_logit(summaries, width):
-    generator = scrambled(toy_blueprint(summaries=summaries).generator())
+    generator = scrambled(toy_architecture(summaries=summaries).generator())
     batch, _ = arranged(toy_candidates(SIZES))
     slots = torch.arange(width)
     padded = batch[:1].pick(slots.masked_fill(slots >= 9, EMPTY)[None])
@@ -34,16 +34,16 @@ def test_padding_changes_no_logit(summaries, width):
     torch.testing.assert_close(alone[0, :, :9], together[0, :, :9])
 
 
-def test_a_candidate_sees_the_others(blueprint):
-    generator = scrambled(blueprint.generator())
+def test_a_candidate_sees_the_others(architecture):
+    generator = scrambled(architecture.generator())
     requests = arranged(toy_candidates(SIZES))[0][1:2]
     fewer = requests.pick(torch.arange(6)[None])
     change = next_logits(generator, requests, [])[:6] - next_logits(generator, fewer, [])
     assert change.abs().min() > 1e-4
 
 
-def test_a_step_depends_on_the_prefix_and_on_nothing_later(blueprint):
-    generator = scrambled(blueprint.generator())
+def test_a_step_depends_on_the_prefix_and_on_nothing_later(architecture):
+    generator = scrambled(architecture.generator())
     requests = arranged(toy_candidates(SIZES))[0][1:2]
     first, second = (
         logits_of(generator, requests, torch.tensor([order]))[0]

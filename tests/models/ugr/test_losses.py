@@ -7,7 +7,7 @@ import torch
 from gemrec.models.ugr.config import FitConfig
 from gemrec.models.ugr.losses import cross_entropies, dcg, permpo, preference, slate_loss
 from gemrec.models.ugr.tower import Tower
-from tests.models.ugr.toys import next_logits, scrambled, toy_blueprint, toy_log
+from tests.models.ugr.toys import next_logits, scrambled, toy_architecture, toy_log
 
 
 def log_probability(generator, requests, order, extra=None):
@@ -40,14 +40,14 @@ def brute_force_permpo(generator, log):
     return sum(pairs) / len(pairs) if pairs else 0.0
 
 
-def active_tower(blueprint):
-    tower = scrambled(new_tower(blueprint))
+def active_tower(architecture):
+    tower = scrambled(new_tower(architecture))
     tower.output_offsets.data += 3
     return tower
 
 
-def new_tower(blueprint):
-    return Tower(features=blueprint.features.width, length=blueprint.length, mean_ecpm=0.5)
+def new_tower(architecture):
+    return Tower(features=architecture.features.width, length=architecture.length, mean_ecpm=0.5)
 
 
 def test_dcg_of_the_papers_example():
@@ -70,8 +70,8 @@ def test_preference_by_hand():
     assert preference(scores, quality).tolist() == pytest.approx([expected, 0])
 
 
-def test_the_three_terms_by_hand_for_a_uniform_generator(blueprint):
-    generator = blueprint.generator()
+def test_the_three_terms_by_hand_for_a_uniform_generator(architecture):
+    generator = architecture.generator()
     generator.log_scale.data.fill_(-50)
     terms = slate_loss(generator, None, toy_log([(1, 3, 0, 0)], (6, 0, 0)), FitConfig()).terms
     assert terms["ntp"].item() == pytest.approx(math.log(6 * 5 * 4 * 3))
@@ -79,10 +79,10 @@ def test_the_three_terms_by_hand_for_a_uniform_generator(blueprint):
     assert terms["permpo"].item() == pytest.approx(15 * math.log(2))
 
 
-def test_ntp_and_wsft_use_the_tower(blueprint):
-    generator, tower = scrambled(blueprint.generator()), active_tower(blueprint)
+def test_ntp_and_wsft_use_the_tower(architecture):
+    generator, tower = scrambled(architecture.generator()), active_tower(architecture)
     log = toy_log([(1, 3, 0, 1)])
-    extra = tower(blueprint.features(log.requests), log.ecpm, log.requests.is_ad)[0]
+    extra = tower(architecture.features(log.requests), log.ecpm, log.requests.is_ad)[0]
     steps = log_probability(generator, log.requests, log.shown[0].tolist(), extra)
     terms = slate_loss(generator, tower, log, FitConfig(wsft=2)).terms
     assert extra.abs().sum() > 0
@@ -90,8 +90,8 @@ def test_ntp_and_wsft_use_the_tower(blueprint):
     torch.testing.assert_close(terms["wsft"], -2 * steps @ torch.tensor([1.0, 3, 0, 1]))
 
 
-def test_permpo_and_its_gradient_equal_a_brute_force_over_all_orders(blueprint):
-    generator = scrambled(blueprint.generator())
+def test_permpo_and_its_gradient_equal_a_brute_force_over_all_orders(architecture):
+    generator = scrambled(architecture.generator())
     log = toy_log([(1, 3, 0, 0), (0, 0, 0, 0), (0, 1, 0, 1), (1, 1, 1, 1), (0, 3, 1), (0, 1), (3,)])
     shared = permpo(generator, generator.encode(log.requests), log)
     brute = sum(brute_force_permpo(generator, log[row : row + 1]) for row in range(len(log)))
@@ -101,8 +101,8 @@ def test_permpo_and_its_gradient_equal_a_brute_force_over_all_orders(blueprint):
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-def test_permpo_sends_no_gradient_to_the_tower(blueprint):
-    generator, tower = scrambled(blueprint.generator()), active_tower(blueprint)
+def test_permpo_sends_no_gradient_to_the_tower(architecture):
+    generator, tower = scrambled(architecture.generator()), active_tower(architecture)
     terms = slate_loss(generator, tower, toy_log([(1, 3, 0, 0)]), FitConfig()).terms
     terms["permpo"].backward(retain_graph=True)
     assert all(weight.grad is None for weight in tower.parameters())
@@ -112,7 +112,7 @@ def test_permpo_sends_no_gradient_to_the_tower(blueprint):
 
 
 def test_sampled_pairs_of_a_long_list_estimate_the_mean_over_all_orders():
-    generator = scrambled(toy_blueprint(length=5).generator())
+    generator = scrambled(toy_architecture(length=5).generator())
     log = toy_log([(0, 3, 0, 1, 0)])
     with torch.no_grad():
         encoded = generator.encode(log.requests)
@@ -123,9 +123,9 @@ def test_sampled_pairs_of_a_long_list_estimate_the_mean_over_all_orders():
         )
 
 
-def test_the_tower_starts_at_zero_and_never_touches_other_lines(blueprint):
-    log, tower = toy_log([(0, 1, 0, 0)] * 3), new_tower(blueprint)
-    inputs = blueprint.features(log.requests), log.ecpm, log.requests.is_ad
+def test_the_tower_starts_at_zero_and_never_touches_other_lines(architecture):
+    log, tower = toy_log([(0, 1, 0, 0)] * 3), new_tower(architecture)
+    inputs = architecture.features(log.requests), log.ecpm, log.requests.is_ad
     assert not tower(*inputs).any()
     scrambled(tower)
     tower.output_offsets.data = torch.tensor([50.0, 50, 50, -50])

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.search import generate, pointer, search
-from tests.models.ugr.toys import next_logits, scrambled, toy_blueprint, toy_requests
+from tests.models.ugr.toys import next_logits, scrambled, toy_architecture, toy_requests
 
-BLUEPRINT = toy_blueprint()
+BLUEPRINT = toy_architecture()
 GENERATOR = scrambled(BLUEPRINT.generator()).requires_grad_(False)
 EVALUATOR = scrambled(BLUEPRINT.evaluator()).requires_grad_(False)
 

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gemrec.models.ugr.blueprint import Blueprint, Schema
+from gemrec.models.ugr.architecture import Architecture, Schema
 from gemrec.models.ugr.config import GeneratorConfig
 from gemrec.models.ugr.requests import AD, EMPTY, Candidates, LoggedScreens, arrange, recent, spread
 
 ITEMS = 60
 
 
-def toy_blueprint(length=4, **sizes):
+def toy_architecture(length=4, **sizes):
     rng = np.random.default_rng(0)
     items = SimpleNamespace(
         features=rng.normal(size=(ITEMS, 12)),
@@ -21,7 +21,7 @@ def toy_blueprint(length=4, **sizes):
         row_of={f"i{row}": row for row in range(ITEMS)},
     )
     config = replace(GeneratorConfig(width=16, hidden=16), **sizes)
-    return Blueprint(config, length, Schema(("organic", "ad", "trending")), items)
+    return Architecture(config, length, Schema(("organic", "ad", "trending")), items)
 
 
 def scrambled(module, seed=0):

@@ -42,7 +42,7 @@ class Frozen:
 
 
 @dataclass(frozen=True)
-class CompactReading:
+class CompactUsers:
     model: Frozen
     state: Tensor  # [users, width]
     ad_logit: np.ndarray
@@ -51,10 +51,10 @@ class CompactReading:
     repeat_bias: np.ndarray
     recency: np.ndarray  # each organic step's weight
 
-    def cursor(self, users: np.ndarray, *, is_ad: bool) -> "CompactCursor":
+    def decoder_state(self, users: np.ndarray, *, is_ad: bool) -> "CompactState":
         context = _rows(self.state, users) + self.model.modes[int(is_ad)]
         temperature = self.model.config.ad_temperature if is_ad else 1.0
-        return CompactCursor(self, 0, users, context, temperature)
+        return CompactState(self, 0, users, context, temperature)
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         config = self.model.config
@@ -70,15 +70,17 @@ class CompactReading:
     def co_occurrences(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """With the history's latest organic items."""
         pair, step = (self.recency > _FAINT)[users].nonzero()
-        counts = self.model.catalogue.companions.between(self.seen[users[pair], step], items[pair])
+        counts = self.model.catalogue.co_occurrence.between(
+            self.seen[users[pair], step], items[pair]
+        )
         return np.bincount(pair, counts * self.recency[users[pair], step], len(items))
 
     def similarities(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The mean cosine between an item's text and the history's, the latest counting most."""
         texts, lengths = self.model.catalogue.features, self.model.text_lengths
         weights = self.recency / (self.recency.sum(1, keepdims=True) + 1e-12) / lengths[self.seen]
-        tastes = (weights[:, None].astype(texts.dtype) @ texts[self.seen])[:, 0]
-        return np.vecdot(tastes.take(users, 0), texts.take(items, 0)) / lengths[items]
+        embeddings = (weights[:, None].astype(texts.dtype) @ texts[self.seen])[:, 0]
+        return np.vecdot(embeddings.take(users, 0), texts.take(items, 0)) / lengths[items]
 
     def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors = self.model.vectors
@@ -92,19 +94,19 @@ class CompactReading:
 
 
 @dataclass(frozen=True)
-class CompactCursor:
-    reading: CompactReading
+class CompactState:
+    encoded: CompactUsers
     level: int
     user: np.ndarray
     context: Tensor
     temperature: float
 
-    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactCursor":
-        prefixes, context = self.reading.model.prefixes, self.context
+    def extend(self, rows: np.ndarray, codes: np.ndarray) -> "CompactState":
+        prefixes, context = self.encoded.model.prefixes, self.context
         if self.level < len(prefixes):
             context = _rows(context, rows).add_(_rows(prefixes[self.level], codes))
-        return CompactCursor(
-            self.reading, self.level + 1, self.user[rows], context, self.temperature
+        return CompactState(
+            self.encoded, self.level + 1, self.user[rows], context, self.temperature
         )
 
     def logits(self, choices: Choices) -> np.ndarray:
@@ -113,10 +115,10 @@ class CompactCursor:
 
     def _trained_logits(self, choices: Choices) -> np.ndarray:
         if choices.item is not None:
-            return self.reading.item_scores(self.user[choices.rows][choices.owner], choices.item)
+            return self.encoded.item_scores(self.user[choices.rows][choices.owner], choices.item)
         is_all = len(choices.rows) == len(self.user)
         context = self.context if is_all else _rows(self.context, choices.rows)
-        logits = code_logits(context, self.reading.model.heads[self.level]).cpu().numpy()
+        logits = code_logits(context, self.encoded.model.heads[self.level]).cpu().numpy()
         return logits.take(choices.owner * logits.shape[1] + choices.code).astype(np.float64)
 
 

@@ -12,14 +12,14 @@ _ROW = 2**32
 
 
 @dataclass(frozen=True, eq=False)
-class Companions:
+class CoOccurrence:
     """A sparse table of weighted counts. Its first key stands for no pair, and weighs nothing."""
 
     keys: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def count(cls, user: np.ndarray, item: np.ndarray) -> "Companions":
+    def count(cls, user: np.ndarray, item: np.ndarray) -> "CoOccurrence":
         """From organic steps, in user and then time order."""
         user, item = user[:_MOST_EVENTS], item[:_MOST_EVENTS]
         keys, weights = [np.array([-1])], [np.zeros(1)]
@@ -38,4 +38,4 @@ class Companions:
         return self.counts[at] * (self.keys[at] == wanted)
 
 
-NO_COMPANIONS = Companions(np.array([-1]), np.zeros(1, np.float32))
+NO_CO_OCCURRENCE = CoOccurrence(np.array([-1]), np.zeros(1, np.float32))

@@ -41,7 +41,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class Architecture:
     config: GeneratorConfig
     length: int
     schema: Schema
