@@ -28,9 +28,7 @@ def main(run: Path) -> None:
     for name, chosen in (("New", log.item >= old), ("Old", log.item < old)):
         held_out = log.held_out(log.is_in(TEST) & chosen)
         recall, ndcg, *_ = organic_lists(grown, held_out, K).metrics(held_out).values()
-        print(
-            f"{name} items, {len(held_out):,} test steps: Recall@10 {recall:.4f}, NDCG@10 {ndcg:.4f}"
-        )
+        print(f"{name} items, {len(held_out):,} steps: Recall@10 {recall:.4f}, NDCG@10 {ndcg:.4f}")
     print(f"A random list would recall {K / len(after):.4f}.")
 
 
