@@ -11,6 +11,18 @@ TITLE = "title"
 TEXT = "text"
 EMBEDDING = "embedding"
 BID = "bid"
+BASKET = "basket"  # numbered from 0 within the user
+KIND = "kind"
+IS_TARGET = "is_target"  # false for the kinds that are only history
+IS_AVAILABLE = "is_available"
+IN_CORE = "in_core"  # whether the user is among those trained on
+
+# Values of KIND.
+VIEW = "view"
+CART = "cart"
+PURCHASE = "purchase"
+RETURN = "return"
+KINDS = (VIEW, CART, PURCHASE, RETURN)
 
 # Values of SPLIT. CONTEXT rows are history for later steps, and never a target.
 TRAIN = "train"

@@ -5,6 +5,9 @@ from typing import Any
 
 _EVENTS = {
     "incomplete": "dropped as incomplete",
+    "filter": "dropped by data.filter",
+    "unclicked": "dropped as unclicked impressions",
+    "kind": "dropped for their kind",
     "duplicate": "dropped as duplicates",
     "k_core": "dropped by the k-core",
     "user_sample": "dropped with users outside the sample",
@@ -25,9 +28,17 @@ def lines(account: Mapping[str, Any]) -> list[tuple[str, int]]:
     """Labelled counts: the rows read, what was dropped and why, and what is left."""
     counts = [("Event rows read", account["rows_read"])]
     counts += [(f"Events {_EVENTS[why]}", count) for why, count in account["dropped"].items()]
-    counts += [("Events kept", account["interactions"]), ("Users", account["users"])]
+    counts += [("Events kept", account["interactions"])]
+    for kind, count in account.get("kinds", {}).items():
+        role = "targets" if kind in account["target_kinds"] else "history only"
+        counts.append((f"{kind.capitalize()}s, as {role}", count))
+    if "baskets" in account:
+        counts.append(("Baskets", account["baskets"]["count"]))
+    counts.append(("Users", account["users"]))
     counts += _side_table("Item", account["item_rows"], _ITEMS)
     counts += [("Items", account["items"]), ("Items without text", account["items_without_text"])]
+    if "items_unavailable" in account:
+        counts.append(("Items never to be shown", account["items_unavailable"]))
     return counts + _side_table("Bid", account.get("bid_rows", {}), _BIDS)
 
 
@@ -38,9 +49,12 @@ def notes(account: Mapping[str, Any]) -> list[str]:
     sentences = [f"Columns read: {found}."]
     if not columns.keys() & {"time", "position"}:
         sentences.append("No column of times was found, so events are taken in file order.")
+    if "baskets" in account:
+        sentences.append(f"A basket is one user's events with the same {account['baskets']['by']}.")
+    sentences += account.get("notes", [])
     if account["text_columns"]:
         sentences.append(f"Item text comes from: {', '.join(account['text_columns'])}.")
-    if not account["item_rows"]["read"]:
+    elif not account["item_rows"]["read"]:
         sentences.append("No items file was read, so items are told apart by their ids alone.")
     if account["unused_files"]:
         sentences.append(f"Files not used include: {', '.join(account['unused_files'])}.")

@@ -1,9 +1,18 @@
 """How to read, filter and split a team's files."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
+from gemrec.columns import CART, KINDS, PURCHASE, VIEW
 from gemrec.options import option
+
+Kind = Literal["view", "cart", "purchase", "return"]
+# What else a row may be. Neither is ever an event.
+IMPRESSION = "impression"
+IGNORED = "ignore"
+
+_CONDITION = re.compile(r"(?s)([^!<>=]+)(!=|<=|>=|==?|<(?!>)|>)(.*)")
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,32 @@ class ColumnsConfig:
     title: str | None = option(None, "The column of item titles")
     embedding: str | None = option(None, "The column of item vectors; empty to embed the text")
     bid: str | None = option(None, "The column of bids")
+    order: str | None = option(None, "The column of order ids, which make baskets")
+    session: str | None = option(None, "The column of session ids, for data.guests=session")
+    kind: str | None = option(None, "The column that says view, cart, purchase or return")
+    quantity: str | None = option(None, "The column of quantities; a negative one is a return")
+    is_clicked: str | None = option(None, "The column that is false for unclicked impressions")
+    is_available: str | None = option(None, "The column of an item's stock or status")
+
+
+@dataclass(frozen=True)
+class KindsConfig:
+    """A kind that is neither a target nor dropped is only history."""
+
+    targets: tuple[Kind, ...] = option(
+        (VIEW, CART, PURCHASE), "The kinds to predict; the others are only history", min_length=1
+    )
+    dropped: tuple[Kind, ...] = option((), "The kinds to leave out altogether")
+    names: tuple[str, ...] = option((), "Your words for kinds, as in like=cart or ping=ignore")
+
+    def __post_init__(self) -> None:
+        allowed = (*KINDS, IMPRESSION, IGNORED)
+        if any(not word or kind not in allowed for word, kind in self.meanings().items()):
+            raise ValueError(f"write names as WORD=KIND, with one of {', '.join(allowed)}")
+
+    def meanings(self) -> dict[str, str]:
+        pairs = (name.rpartition("=") for name in self.names)
+        return {word.strip(): kind.strip().lower() for word, _, kind in pairs}
 
 
 @dataclass(frozen=True)
@@ -40,3 +75,29 @@ class DataConfig:
     decimal: Literal[".", ","] | None = option(None, "The decimal mark in bids, where unclear")
     encoding: str = option("utf-8", "The encoding of text files, such as cp1252 or utf-16")
     columns: ColumnsConfig = ColumnsConfig()
+    baskets: bool | None = option(
+        None, "Predict the events of one order or time together; unset decides from the log"
+    )
+    kinds: KindsConfig = KindsConfig()
+    filter: tuple[str, ...] = option((), "Keep events that meet all of these, as in rating >= 4")
+    guests: Literal["drop", "session", "order"] = option(
+        "drop", "Drop events with no user id, or take their session or order for the user"
+    )
+    blocklist: tuple[str, ...] = option((), "The ids of items that are never to be shown")
+    keep_duplicates: bool | None = option(
+        None, "Count equal rows as separate events; true for --dataset steam, else false"
+    )
+
+    def __post_init__(self) -> None:
+        for condition in self.filter:
+            condition_parts(condition)
+
+
+def condition_parts(condition: str) -> tuple[str, str, str]:
+    """The column, operator and value of one of `data.filter`'s conditions."""
+    if not (found := _CONDITION.fullmatch(condition)):
+        raise ValueError(
+            f"write the filter {condition!r} as a column, one of = != < <= > >=, and a value"
+        )
+    name, operator, value = (piece.strip() for piece in found.groups())
+    return name, operator.replace("==", "="), re.sub(r"""^(["'])(.*)\1$""", r"\2", value)

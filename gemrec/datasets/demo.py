@@ -34,35 +34,39 @@ _BRANDS = (
 )  # fmt: skip
 _STYLES = ("Classic", "Compact", "Everyday", "Pro", "Lightweight", "Deluxe", "Essential")
 _COLOURS = ("black", "white", "navy", "forest green", "red", "grey", "sand", "teal")
-_SHELVES = [(name, product) for name, products in _DEPARTMENTS.items() for product in products]
-_STAGES = len(_SHELVES) // len(_DEPARTMENTS)
-_OPENING_DAY = 1_704_067_200  # 2024-01-01
-_DAY = 86_400
+SHELVES = [(name, product) for name, products in _DEPARTMENTS.items() for product in products]
+STAGES = len(SHELVES) // len(_DEPARTMENTS)
+OPENING_DAY = 1_704_067_200  # 2024-01-01
+DAY = 86_400
 
 
 def write_shop(folder: Path, *, seed: int = 0, users: int = 2_500, items: int = 600) -> None:
     """Write `interactions.parquet` (about 10 events a user) and `items.parquet` into `folder`."""
     rng = np.random.default_rng(seed)
-    catalogue = _catalogue(rng, items)
+    products = catalogue(rng, items)
     shopper, item, moment = _purchases(rng, users, items)
     user_ids = pa.array([f"shopper-{number:05}" for number in range(users)])
-    events = {USER: user_ids.take(shopper), ITEM: catalogue[ITEM].take(item), TIMESTAMP: moment}
+    events = {USER: user_ids.take(shopper), ITEM: products[ITEM].take(item), TIMESTAMP: moment}
+    save(folder, products, pa.table(events), seed)
+
+
+def save(folder: Path, products: pa.Table, events: pa.Table, seed: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    pq.write_table(catalogue, folder / "items.parquet")
-    pq.write_table(pa.table(events), folder / "interactions.parquet", row_group_size=2**17)
+    pq.write_table(products, folder / "items.parquet")
+    pq.write_table(events, folder / "interactions.parquet", row_group_size=2**17)
     note = f"Synthetic data: gemrec's demo shop, generated from seed {seed}.\n"
     (folder / SYNTHETIC_MARK).write_text(note, encoding="utf-8")
 
 
-def _catalogue(rng: np.random.Generator, items: int) -> pa.Table:
+def catalogue(rng: np.random.Generator, items: int) -> pa.Table:
     """Item n is on shelf n % shelves, in product line n // shelves; a line has one brand."""
     styles, colours = rng.choice(_STYLES, items), rng.choice(_COLOURS, items)
     prices = np.ceil(rng.lognormal(3.6, 0.6, items)) - 0.01
     rows = []
     for number in range(items):
-        line, shelf = divmod(number, len(_SHELVES))
+        line, shelf = divmod(number, len(SHELVES))
         series, maker = divmod(line, len(_BRANDS))
-        department, product = _SHELVES[shelf]
+        department, product = SHELVES[shelf]
         model = f" {series + 1}" if series else ""
         rows.append(
             {
@@ -84,20 +88,20 @@ def _purchases(
     def popular_first(choices: int) -> np.ndarray:
         return (choices * rng.random(users) ** 1.5).astype(np.int64)
 
-    lines = -(-items // len(_SHELVES))
+    lines = -(-items // len(SHELVES))
     length = 5 + rng.poisson(5, users)
     department, usual_line = popular_first(len(_DEPARTMENTS)), popular_first(lines)
-    stage = rng.integers(_STAGES, size=users)
-    moment = _OPENING_DAY + rng.integers(200 * _DAY, size=users)
+    stage = rng.integers(STAGES, size=users)
+    moment = OPENING_DAY + rng.integers(200 * DAY, size=users)
     steps = []
     for step in range(length.max()):
         line = np.where(rng.random(users) < 0.6, usual_line, popular_first(lines))
-        item = (line * len(_SHELVES) + department * _STAGES + stage) % items
+        item = (line * len(SHELVES) + department * STAGES + stage) % items
         active = np.flatnonzero(step < length)
         steps.append((active, item[active], moment[active]))
-        moves = rng.random(users) < np.where(stage == _STAGES - 1, 0.9, 0.1)
+        moves = rng.random(users) < np.where(stage == STAGES - 1, 0.9, 0.1)
         department = (department + moves * (1 + popular_first(3))) % len(_DEPARTMENTS)
-        stage = np.where(moves, popular_first(2), (stage + 1 + (rng.random(users) < 0.2)) % _STAGES)
-        moment = moment + rng.integers(3_600, 20 * _DAY, size=users)
+        stage = np.where(moves, popular_first(2), (stage + 1 + (rng.random(users) < 0.2)) % STAGES)
+        moment = moment + rng.integers(3_600, 20 * DAY, size=users)
     shopper, bought, at = (np.concatenate(column) for column in zip(*steps, strict=True))
     return shopper, bought, at

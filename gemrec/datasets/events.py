@@ -1,18 +1,21 @@
 """Read the files of events into the view `read_events`, one row per row read."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gemrec import sql
-from gemrec.datasets import headers, limits, times
+from gemrec.columns import KINDS, PURCHASE, VIEW
+from gemrec.datasets import event_columns, headers, kinds, limits, times
+from gemrec.datasets.baskets import find_baskets
 from gemrec.datasets.config import DataConfig
-from gemrec.datasets.tables import Part, opened
+from gemrec.datasets.tables import opened
 from gemrec.errors import DataError
 
 ROUNDED_ID = r"-?\d([.,]\d+)?[eE]\+\d\d"  # what a spreadsheet or a float leaves of a long number
 
 _AD = ["true", "t", "1", "1.0", "yes", "y", "ad", "sponsored"]
 _ORGANIC = ["false", "f", "0", "0.0", "no", "n", "organic"]
-_OPTIONAL = ("time", "position", "is_ad")
+_IN_EVERY_PART = {"time", "position", "is_ad"}
 # Each column of read/event_faults.sql: the cells to show, and what is wrong with them.
 _FAULTS = {
     "long_id": (
@@ -26,60 +29,91 @@ _FAULTS = {
 }
 
 
+@dataclass
+class EventLog:
+    """How the files behind `read_events` were understood."""
+
+    path: Path  # the first, to name in messages
+    columns: dict[str, str] = field(default_factory=dict)  # the column read for each field
+    described: list[list[str | None]] = field(default_factory=list)  # each part's title and text
+    has_kinds: bool = False
+    baskets: str | None = None  # what makes a basket: "order" or "time"
+    notes: list[str] = field(default_factory=list)
+
+
 def read_events(db: sql.Database, paths: tuple[Path, ...], config: DataConfig) -> dict[str, str]:
     """Make the view, and return the name of the column that was read for each field."""
-    db.execute(
-        "create table raw_events (part integer, user_id text, item_id text, "
-        "written_time text, position text, is_ad text)"
-    )
-    columns: dict[str, str] = {}
+    return read_log(db, paths, config).columns
+
+
+def read_log(
+    db: sql.Database,
+    paths: tuple[Path, ...],
+    config: DataConfig,
+    items: tuple[Path, ...] | None = None,
+) -> EventLog:
+    """Make the view. Given the files of `items`, even none, also make the table `event_items`."""
+    db.execute(event_columns.RAW_EVENTS)
+    log, holds_opinions = EventLog(paths[0]), False
     for number, path in enumerate(paths):
         with opened(db, path, config) as part:
-            found = _append(part, number)
-        columns = columns or found
-        if odd := sorted(columns.keys() ^ found.keys()):
+            described: list[str | None] = [None]
+            if items is not None:
+                described = event_columns.describing(part, has_items=bool(items))
+            found = event_columns.append(part, number, described)
+            holds_opinions |= event_columns.holds_opinions(part)
+        if number and (odd := sorted((log.columns.keys() ^ found.keys()) & _IN_EVERY_PART)):
             raise DataError(
                 f"{path}: only one of this file and {paths[0].name} has a {odd[0]} column."
             )
+        log.columns = found | log.columns
+        log.described.append(described)
     if not db.table("raw_events").shape[0]:
         raise DataError(f"{paths[0]}: the file has a header but no rows.")
     _refuse_faults(db, paths)
+    _time(db, log, config, paths)
+    _type(db, log, config)
+    if items is not None:
+        sql.build(db, "read/event_items")
+    db.execute("drop table raw_events")
+    is_sequence = holds_opinions or "position" in log.columns
+    log.baskets = find_baskets(db, config, is_sequence=is_sequence)
+    sql.view(db, "read/read_events")
+    return log
+
+
+def _time(db: sql.Database, log: EventLog, config: DataConfig, paths: tuple[Path, ...]) -> None:
+    """Make the view `timed_events`."""
+    columns = log.columns
     order = "position" if "position" in columns else "written_time" if "time" in columns else "part"
-    is_ad = f"coalesce(lower(is_ad) in {tuple(_AD)}, false)"
     moment = times.seconds(db, config.time_format, paths)
     db.execute(f"""
-        create view read_events as
+        create view timed_events as
         select
-            raw_events.rowid as file_order, user_id, item_id, {moment} as moment,
-            position::double as position, {is_ad} as is_ad,
+            raw_events.* exclude (position, is_ad), raw_events.rowid as file_order,
+            {moment} as moment, position::double as position,
+            coalesce(lower(is_ad) in {tuple(_AD)}, false) as is_ad,
             user_id is not null and item_id is not null and raw_events.{order} is not null
                 as is_complete
         from raw_events left join spelled_times using (written_time)
     """)
-    return columns
 
 
-def _append(part: Part, number: int) -> dict[str, str]:
-    found = {field: part.find(field, required=True) for field in ("user", "item")}
-    found |= {field: part.find(field) for field in _OPTIONAL}
-    if _is_steam(part) and not part.config.columns.user:
-        found["user"] = "username"
-    user, item = part.ids(found["user"]), part.ids(found["item"])
-    time, position, is_ad = (part.text(found[field]) for field in _OPTIONAL)
-    clock = headers.matching(part.header, "time")
-    if clock and headers.key(found["time"] or "").endswith("date") and not part.config.columns.time:
-        time = f"{time} || coalesce(' ' || {part.text(clock[0])}, '')"
-    part.db.execute(
-        f"insert into raw_events select {number}, {user}, {item}, given({time}), "
-        f"given({position}), given({is_ad}) from part"
+def _type(db: sql.Database, log: EventLog, config: DataConfig) -> None:
+    """Make the table `typed_events`."""
+    log.notes += kinds.read_kinds(db, config, log.path, log.columns.get("kind", ""))
+    is_named = sql.scalar(db, "select count(try_cast(meaning as event_kind)) from spelled_kinds")
+    log.has_kinds = bool(is_named or sql.scalar(db, "select bool_or(is_negative) from raw_events"))
+    usual_kind = VIEW if is_named else PURCHASE if log.has_kinds else None
+    sql.build(
+        db,
+        "read/typed_events",
+        usual_kind=usual_kind,
+        is_blank_unclicked=bool(sql.scalar(db, "select bool_and(is_clicked) from raw_events")),
+        targets=list(config.kinds.targets if log.has_kinds else KINDS),
+        dropped=list(config.kinds.dropped),
+        keep_duplicates=bool(config.keep_duplicates),
     )
-    return {field: name for field, name in found.items() if name is not None}
-
-
-def _is_steam(part: Part) -> bool:
-    """Every published Steam review has a `username`, but only some have a `user_id` too."""
-    marked = "page_order" in part.header or part.path.name.startswith("steam")
-    return marked and "username" in part.header
 
 
 def _refuse_faults(db: sql.Database, paths: tuple[Path, ...]) -> None:

@@ -12,18 +12,33 @@ from gemrec.errors import DataError
 # For each field of ColumnsConfig, its usual names, the likeliest first.
 _USUAL = {
     "user": "user_id reviewer_id customer_id visitor_id member_id client_id account_id shopper_id "
-    "uid user username customer visitor session_id",
+    "uid user username customer visitor session_id household_id household_key member_number "
+    "customer_number customer_no buyer_id",
     "item": "item_id parent_asin asin product_id movie_id article_id app_id game_id content_id "
-    "sku sku_id iid item product",
+    "sku sku_id iid item product stock_code product_code item_code lineitem_sku upc",
     "time": "timestamp unix_review_time event_time event_timestamp datetime ts created_at "
     "occurred_at purchased_at viewed_at clicked_at timestamp_ms timestamp_utc time_ms unix_time "
-    "event_date order_date purchase_date date time day",
+    "event_date order_date purchase_date date time day invoice_date transaction_timestamp "
+    "transaction_time transaction_date transaction_dt",
     "position": "position",
     "is_ad": "is_ad is_sponsored sponsored ad",
-    "title": "title name product_name product_title item_name item_title movie_title app_name",
+    "title": "title name product_name product_title item_name item_title movie_title app_name "
+    "movie_name",
     "embedding": "embedding embeddings vector item_embedding item_emb",
     "bid": "bid bid_amount bid_price max_bid bids",
+    "order": "order_id invoice_no invoice_id invoice_number invoice basket_id transaction_id "
+    "order_number order_no transaction_no transaction_number receipt_id receipt_no receipt_number "
+    "bill_no checkout_id purchase_id basket order",
+    "session": "session_id session user_session visit_id",
+    "kind": "kind event_type event_kind event_name event action action_type interaction_type "
+    "interaction behavior_type behaviour_type behavior behaviour transaction_type type",
+    "quantity": "quantity qty lineitem_quantity item_quantity units",
+    "is_clicked": "is_clicked clicked is_click was_clicked click",
+    "is_available": "is_available",
 }
+
+# A file is not refused for having one of these twice, as joined tables often do.
+_EXTRAS = ("order", "session", "kind", "quantity", "is_clicked")
 
 
 @lru_cache(maxsize=2 * limits.COLUMNS)
@@ -58,7 +73,7 @@ def find(
     """The column that holds `field`, or None if there is none and none is needed."""
     found = candidates(header, field, columns)
     chosen = getattr(columns, field)
-    if len(found) > 1:
+    if len(found) > 1 and (chosen or field not in _EXTRAS):
         raise DataError(f"{path}: {len(found)} columns are named like {found[0]!r}. Keep one.")
     if not found and (required or chosen):
         wanted = chosen or _USUAL[field.removeprefix("catalogue_")].split()[0]

@@ -3,11 +3,13 @@
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from gemrec.datasets.headers import key
+from gemrec.datasets.headers import key, listed, matching
+from gemrec.errors import DataError
 
 _KEPT_CHARACTERS = 4_000
 _KEPT_TITLE_CHARACTERS = 500
@@ -23,6 +25,16 @@ _NOT_DESCRIPTIVE = re.compile(
     r"|details|date|timestamp|createdat|updatedat|indexlevel\d|appname|related|similaritem"
     r"|alsobuy|alsoview|boughttogether|(sales)?rank|averagerating|ratingnumber|earlyaccess|)$"
 )
+# A file of events also describes users and orders, so only these columns are taken from one.
+_EVENT_TITLES = (
+    "product_name", "product_title", "item_name", "item_title", "lineitem_name", "movie_title",
+    "movie_name", "title", "item_description", "product_description", "description",
+)  # fmt: skip
+_EVENT_DETAILS = re.compile(
+    r"(product|item)?(brand(name)?|(sub|main)?categor(y|ies)(code|name)?|department|aisle|genres?"
+    r"|description|manufacturer)|product(type|(sub)?class)"
+)
+_EVENT_PRICE = re.compile(r"(unit|item|product|lineitem)price")
 _ID = re.compile(r"(^|[\W_])(?i:id)(:token)?$|[a-z]I[dD]$")
 _MARKUP = re.compile(r"</?(a|b|br|div|em|h\d|i|img|li|ol|p|span|strong|t[dhr]|table|ul)\b[^<>]*>")
 _ENTITY = re.compile(r"&#?\w{1,30};")
@@ -30,13 +42,33 @@ _ENTITY = re.compile(r"&#?\w{1,30};")
 
 def descriptive(header: Sequence[str]) -> list[str]:
     """The columns that describe an item in words, in the order in which they are embedded."""
+    return in_order(
+        name for name in header if not (_NOT_DESCRIPTIVE.search(key(name)) or _ID.search(name))
+    )
 
-    def place(name: str) -> tuple[int, str]:
-        order = (*_FIRST, None, *_LAST)
-        return order.index(key(name) if key(name) in order else None), key(name)
 
-    kept = (name for name in header if not (_NOT_DESCRIPTIVE.search(key(name)) or _ID.search(name)))
-    return sorted(kept, key=place)
+def in_order(names: Iterable[str]) -> list[str]:
+    order = (*_FIRST, None, *_LAST)
+    return sorted(names, key=lambda n: (order.index(key(n) if key(n) in order else None), key(n)))
+
+
+def among_events(header: Sequence[str]) -> list[str | None]:
+    """The column of titles in a file of events, or None, then the others about the item."""
+    title = next((found[0] for name in _EVENT_TITLES if (found := matching(header, name))), None)
+    details = [name for name in header if name != title and _EVENT_DETAILS.fullmatch(key(name))]
+    if title or details:
+        details += [name for name in header if _EVENT_PRICE.fullmatch(key(name))]
+    return [title, *descriptive(details)]
+
+
+def chosen(path: Path, header: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """The columns that `data.text_columns` names."""
+    for name in wanted:
+        if not matching(header, name):
+            raise DataError(
+                f"{path}: no {name!r} column for data.text_columns among {listed(header)}."
+            )
+    return [matching(header, name)[0] for name in dict.fromkeys(wanted)]
 
 
 def title_of(cell: str | None) -> str:

@@ -3,100 +3,132 @@
 from bisect import bisect_left
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet as pq
 
 from gemrec import sql
-from gemrec.columns import ITEM, TEST, TEXT, TRAIN
+from gemrec.columns import IS_AVAILABLE, ITEM, TEXT
 from gemrec.datasets.bids import keep_bids
 from gemrec.datasets.config import DataConfig
-from gemrec.datasets.events import read_events
+from gemrec.datasets.events import EventLog, read_log
 from gemrec.datasets.items import read_items
 from gemrec.datasets.source import Source
+from gemrec.datasets.splits import write_interactions, write_traffic
 from gemrec.errors import DataError
 from gemrec.files import write_json
 
 _UNUSED_FILES_NAMED = 20
+# Why no row may be left, and the way out.
+_EMPTIED = {
+    "filter": "data.filter keeps no usable row",
+    "unclicked": "every row is an unclicked impression",
+    "kind": "every event is of a kind that is dropped",
+}
 
 
 def prepare(source: Source, config: DataConfig, out: Path) -> None:
-    """Write `interactions.parquet`, `items.parquet`, `account.json` and any `bids.parquet`."""
+    """Write `interactions.parquet`, `items.parquet` and `account.json`, with any `bids.parquet`.
+
+    Where the k-core or the user sample drops an event, `traffic.parquet` has all of them.
+    """
+    if config.keep_duplicates is None:
+        config = replace(config, keep_duplicates=source.keeps_duplicates)
     with sql.connect() as db:
-        columns = read_events(db, source.interactions, config)
-        path = source.interactions[0]
-        if "is_ad" in columns and not source.bids:
+        log = read_log(db, source.interactions, config, source.items)
+        if "is_ad" in log.columns and not source.bids:
             raise DataError(
-                f"{path}: the column {columns['is_ad']!r} marks real ads, which need a bids file. "
-                "Give --bids, or ignore the column with --set data.columns.is_ad=."
+                f"{log.path}: the column {log.columns['is_ad']!r} marks real ads, which need a "
+                "bids file. Give --bids, or ignore the column with --set data.columns.is_ad=."
             )
-        rows_read, dropped = _filter(db, source, config, columns)
-        splits = _split(db, path, config)
+        rows_read, dropped = _deduplicate(db, log)
+        dropped |= _keep_core(db, log, config.core, config.user_stride or source.user_stride)
         sql.build(db, "prepare/catalogue")
         # Where the items have both a `sku` and a `product_id`, the events' own name tells which.
-        config = replace(config, columns=replace(config.columns, item=columns["item"]))
-        items, item_rows, text_columns = read_items(db, source.items, config)
-        sql.export(
-            db, "prepare/interactions", out / "interactions.parquet", has_ads="is_ad" in columns
-        )
-        users = sql.scalar(db, "select count(*) from steps where position = 0")
+        config = replace(config, columns=replace(config.columns, item=log.columns["item"]))
+        catalogue = read_items(db, source.items, config, log.described)
+        facts = write_interactions(db, log, config, out) | _describe(db, log, config)
+        if dropped["k_core"] or dropped.get("user_sample"):
+            facts["traffic_splits"] = write_traffic(db, log, config, out)
+        users = _count(db, "core_users")
+    items = catalogue.table
     pq.write_table(items, out / "items.parquet")
     account = {
         "name": source.name,
         "synthetic": source.synthetic,
         "users": users,
         "items": len(items),
-        "interactions": sum(splits.values()),
+        "interactions": sum(facts["splits"].values()),
         "rows_read": rows_read,
         "dropped": dropped,
         "items_without_text": items[TEXT].to_pylist().count(""),
-        "item_rows": item_rows,
-        "splits": splits,
-        "columns": columns,
-        "text_columns": text_columns,
+        "item_rows": catalogue.rows,
+        **facts,
+        "columns": log.columns,
+        "text_columns": catalogue.text_columns,
         "unused_files": [path.name for path in source.unused[:_UNUSED_FILES_NAMED]],
+        "notes": log.notes + catalogue.notes,
     }
+    if IS_AVAILABLE in items.column_names:
+        account["items_unavailable"] = items[IS_AVAILABLE].to_pylist().count(False)
     if source.bids:
         account["bid_rows"] = keep_bids(source.bids, config, items[ITEM].to_pylist(), out)
     write_json(out / "account.json", account)
 
 
-def _filter(
-    db: sql.Database, source: Source, config: DataConfig, columns: dict[str, str]
-) -> tuple[int, dict[str, int]]:
-    """Make the table `steps`. Returns the rows read, and how many each filter dropped."""
-    path = source.interactions[0]
-    read = _count(db, "raw_events")
-    complete = _count(db, "read_events where is_complete")
-    if not complete:
-        needed = (columns["user"], columns["item"], columns.get("position", columns.get("time")))
-        raise DataError(f"{path}: no row has a value in each of {', '.join(filter(None, needed))}.")
-    for name in ("user_keys", "item_keys", "keyed_events"):
-        sql.build(db, f"prepare/{name}")
-    db.execute("drop table raw_events")
-    sql.build(db, "prepare/events")
-    db.execute("drop table keyed_events")
-    if {"position", "time"} <= columns.keys():
-        _refuse_reused_positions(db, path)
-    distinct = _count(db, "events")
-    in_core = _core(db, config.core)
-    if not in_core:
-        largest = bisect_left(range(1, config.core), True, key=lambda k: not _core(db, k))
+def _deduplicate(db: sql.Database, log: EventLog) -> tuple[int, dict[str, int]]:
+    """Make the table `events`. Returns the rows read, and how many were dropped for each reason."""
+    query = "select dropped_as, count(*) from typed_events group by 1 order by 1"
+    counts = dict(db.sql(query).fetchall())
+    read, kept = sum(counts.values()), counts.pop(None, 0)
+    if not kept:
+        named = log.columns
+        needed = (named.get("user"), named["item"], named.get("position", named.get("time")))
+        incomplete = f"no row has a value in each of {', '.join(filter(None, needed))}"
         raise DataError(
-            f"{path}: no events are left once users and items with fewer than {config.core} are "
+            f"{log.path}: {_EMPTIED.get(max(counts, key=counts.__getitem__), incomplete)}."
+        )
+    for name in ("user_keys", "item_keys", "events"):
+        sql.build(db, f"prepare/{name}")
+    db.execute("drop table typed_events; drop table baskets")
+    if {"position", "time"} <= log.columns.keys():
+        _refuse_reused_positions(db, log.path)
+    return read, {"incomplete": 0, **counts, "duplicate": kept - _count(db, "events")}
+
+
+def _keep_core(db: sql.Database, log: EventLog, k: int, stride: int) -> dict[str, int]:
+    """Make `core_users` and `core_items`, and return how many events they leave out."""
+    if not (in_core := _core(db, k)):
+        largest = bisect_left(range(1, k), True, key=lambda smaller: not _core(db, smaller))
+        raise DataError(
+            f"{log.path}: no events are left once users and items with fewer than {k} are "
             f"dropped. The largest k that works is {largest}: use --set data.core={largest}."
         )
-    db.execute("drop table events")
-    stride = config.user_stride or source.user_stride
-    sql.build(db, "prepare/steps", stride=stride, shuffle_ties=config.shuffle_ties)
-    db.execute("drop table core")
-    dropped = {
-        "incomplete": read - complete,
-        "duplicate": complete - distinct,
-        "k_core": distinct - in_core,
-    }
+    sql.build(db, "prepare/core_users", stride=stride)
+    sql.build(db, "prepare/core_items")
+    dropped = {"k_core": _count(db, "events") - in_core}
     if stride > 1:
-        dropped["user_sample"] = in_core - _count(db, "steps")
-    return read, dropped
+        dropped["user_sample"] = in_core - _count(db, "core semi join core_users using (user_key)")
+    db.execute("drop table core")
+    return dropped
+
+
+def _describe(db: sql.Database, log: EventLog, config: DataConfig) -> dict[str, Any]:
+    """The baskets and kinds of the interactions just written."""
+    facts: dict[str, Any] = {}
+    if log.baskets:
+        count = _count(db, "(select distinct user_id, basket from written)")
+        facts["baskets"] = {"by": log.baskets, "count": count}
+    if log.has_kinds:
+        kinds = dict(db.sql("select kind, count(*) from written group by 1 order by 1").fetchall())
+        targets = [kind for kind in config.kinds.targets if kind in kinds]
+        if not targets:
+            raise DataError(
+                f"{log.path}: no event is of a kind in data.kinds.targets. "
+                f"The log has: {', '.join(kinds)}."
+            )
+        facts |= {"kinds": kinds, "target_kinds": targets}
+    return facts
 
 
 def _count(db: sql.Database, rows: str) -> int:
@@ -114,29 +146,9 @@ def _refuse_reused_positions(db: sql.Database, path: Path) -> None:
 
 def _core(db: sql.Database, k: int) -> int:
     """Make the table `core`, in which every user and item has k events, and return its size."""
-    db.execute("create or replace table core as from events")
+    db.execute("create or replace table core as select user_key, item_key, file_order from events")
     before, after = -1, _count(db, "core")
     while after != before:
         sql.build(db, "prepare/core", k=k)
         before, after = after, _count(db, "core")
     return after
-
-
-def _split(db: sql.Database, path: Path, config: DataConfig) -> dict[str, int]:
-    """Make `split_steps`, and return the number of steps in each split."""
-    if config.split == "last":
-        db.execute(f"create view split_steps as {sql.text('prepare/last_split')}")
-    elif _count(db, "steps where moment is null"):
-        raise DataError(f"{path}: data.split=time needs a time for every event.")
-    else:
-        sql.build(db, "prepare/time_split", share=config.held_out_share)
-        db.execute("alter table time_split rename to split_steps")
-    splits = dict(
-        db.sql("select split, count(*) from split_steps group by 1 order by 1").fetchall()
-    )
-    if config.split == "time" and not {TRAIN, TEST} <= splits.keys():
-        raise DataError(
-            f"{path}: no user has a test event after the time split. "
-            "Raise data.held_out_share, or use data.split=last."
-        )
-    return splits

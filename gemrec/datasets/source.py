@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gemrec.datasets.demo import SYNTHETIC_MARK, write_shop
+from gemrec.datasets.demo_baskets import write_basket_shop
 from gemrec.datasets.download import fetch
 from gemrec.errors import DataError
 from gemrec.progress import Watcher, unwatched
@@ -19,7 +20,12 @@ BENCHMARKS = {
     for name, category in _CATEGORIES.items()
 } | {"steam": (f"{_STEAM}/steam_reviews.json.gz", f"{_STEAM}/steam_games.json.gz")}
 _STEAM_STRIDE = 7
-_DEMOS = {"demo": (2_500, 600), "demo-tiny": (300, 120)}  # users, items
+_DEMOS = {  # the generator, users and items
+    "demo": (write_shop, 2_500, 600),
+    "demo-tiny": (write_shop, 300, 120),
+    "demo-baskets": (write_basket_shop, 1_500, 600),
+    "demo-baskets-tiny": (write_basket_shop, 150, 120),
+}
 
 _TABLE = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|dat|data|inter|item)(\.gz(ip)?)?$")
 _NOT_DATA = re.compile(r"[._~]|readme|licen[sc]e|synthetic\.txt")
@@ -46,6 +52,7 @@ class Source:
     unused: tuple[Path, ...] = ()  # the other files in the folders given
     synthetic: bool = False
     user_stride: int = 1
+    keeps_duplicates: bool = False
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -149,15 +156,18 @@ def _category(path: Path) -> str:
 def _named(name: str, downloads: Path, watch: Watcher) -> Source:
     if name in BENCHMARKS:
         events, items = fetch(BENCHMARKS[name], downloads / name, watch)
-        return Source(
-            name, (events,), (items,), user_stride=_STEAM_STRIDE if name == "steam" else 1
-        )
+        source = Source(name, (events,), (items,))
+        if name == "steam":  # LIGER's protocol, which the paper follows
+            return replace(source, user_stride=_STEAM_STRIDE, keeps_duplicates=True)
+        return source
     if name not in _DEMOS:
-        raise DataError(f"Unknown dataset {name!r}. Choose from: demo, {', '.join(BENCHMARKS)}.")
+        known = ", ".join(("demo", "demo-baskets", *BENCHMARKS))
+        raise DataError(f"Unknown dataset {name!r}. Choose from: {known}.")
+    write, users, products = _DEMOS[name]
     folder = downloads / name
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=downloads) as scratch:  # another run may be reading the folder
-        write_shop(Path(scratch), users=_DEMOS[name][0], items=_DEMOS[name][1])
+        write(Path(scratch), users=users, items=products)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
     return _in_folder(folder)

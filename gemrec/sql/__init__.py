@@ -42,6 +42,11 @@ def build(db: Database, name: str, /, **parameters: Any) -> None:
     db.execute(f"create or replace table {table} as {text(name)}", parameters).fetchall()
 
 
+def view(db: Database, name: str, called: str | None = None, /) -> None:
+    """Like `build` for a query with no parameters, but nothing is stored."""
+    db.execute(f"create or replace view {called or PurePosixPath(name).name} as {text(name)}")
+
+
 def row(db: Database, name: str, /, **parameters: Any) -> dict[str, Any]:
     """The only row of a query, by column name."""
     (values,) = db.execute(text(name), parameters).fetchall()
@@ -68,6 +73,11 @@ def attach(db: Database, table: str, path: Path) -> None:
 def literal(path: Path) -> str:
     """`path` as a pattern that matches only itself, since DuckDB expands `*`, `?` and `[`."""
     return "".join(f"[{sign}]" if sign in "*?[" else sign for sign in str(path))
+
+
+def string(value: str) -> str:
+    """A user's text as a string in a query, where a parameter cannot be used."""
+    return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
 def quoted(column: str) -> str:

@@ -61,3 +61,9 @@ create macro compact_seconds(cell) as (
             then epoch(try_strptime(cell, ['%Y%m%d', '%Y%m%d%H%M%S']))
     end
 );
+
+-- A cell that says no, as exports write a flag.
+create macro says_no(cell) as (lower(cell) in ('false', 'f', '0', '0.0', '0,0', 'no', 'n'));
+
+create type event_kind as enum ('view', 'cart', 'purchase', 'return');
+create type drop_reason as enum ('filter', 'incomplete', 'unclicked', 'kind');

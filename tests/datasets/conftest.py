@@ -26,9 +26,11 @@ def prepared(tmp_path):
         for event in events:
             histories.setdefault(event["user_id"], []).append(event["item_id"])
         items = pq.read_table(out / "items.parquet").to_pylist()
+        traffic = out / "traffic.parquet"
         return SimpleNamespace(
             folder=out,
             events=events,
+            traffic=pq.read_table(traffic).to_pylist() if traffic.exists() else None,
             histories=histories,
             items={item["item_id"]: item for item in items},
             account=read_json(out / "account.json"),

@@ -7,10 +7,7 @@ import pytest
 
 from gemrec.datasets import account
 from gemrec.errors import DataError
-
-
-def csv(rows, header="user,item,time"):
-    return {"events.csv": "\n".join([header, *(",".join(map(str, row)) for row in rows)])}
+from tests.datasets.logs import csv
 
 
 def plain_core(rows, k):

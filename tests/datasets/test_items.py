@@ -79,3 +79,36 @@ def test_each_way_of_quoting(read, name, content):
 )
 def test_precomputed_embeddings_follow_their_items(read, files):
     assert [item["embedding"] for item in read(EVENTS | files).items.values()] == [[1, 0.5], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("in_stock", "TRUE", "FALSE"),
+        ("Stock", "12", "0"),
+        ("status", "0", "Discontinued"),
+        ("availability", "", "https://schema.org/OutOfStock"),
+        ("is_deleted", "0", "1"),
+    ],
+)
+def test_a_stock_or_status_column_hides_items_and_is_not_text(read, column, yes, no):
+    files = EVENTS | {"items.csv": f"sku,title,{column}\na,Axe,{yes}\nb,Bowl,{no}\n"}
+    items = read(files).items.values()
+    assert [(i["text"], i["is_available"]) for i in items] == [("Axe", True), ("Bowl", False)]
+    assert "is_available" not in read(files, "columns.is_available=").items["a"]
+
+
+def test_the_blocklist_needs_no_items_file_and_names_ids_that_it_does_not_find(read):
+    result = read(EVENTS, "blocklist=b,z")
+    assert [item["is_available"] for item in result.items.values()] == [True, False]
+    assert "Blocked, but not in the catalogue: 'z'." in account.notes(result.account)
+
+
+def test_text_in_the_events_comes_from_the_items_earliest_row(read):
+    rows = "u,a,3,Damaged,Acme,UK\nu,a,2,Axe,Acme,UK\nu,a,1,,,UK\n"
+    item = read({"events.csv": "user,sku,time,Description,brand,Country\n" + rows}).items["a"]
+    assert (item["title"], item["text"]) == ("Axe", "Axe. Brand: Acme")
+
+
+def test_a_reviews_title_is_not_its_items(read):
+    assert read({"events.csv": "user,sku,rating,title\nu,a,5,Loved it\n"}).items["a"]["text"] == ""

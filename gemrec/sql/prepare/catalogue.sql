@@ -1,4 +1,4 @@
 -- One row per item that still has an event.
 select k.item_id
 from item_keys as k
-where k.item_key in (select s.item_key from steps as s)
+inner join core_items as c on k.item_key = c.item_key

@@ -1,17 +1,25 @@
--- One row per distinct event. With neither a time nor a position to tell a repeat from a
--- duplicate, every row counts.
+-- One row per distinct event, with numbers in place of its ids.
 select
-    user_key,
-    item_key,
-    moment,
-    position,
-    is_ad,
-    min(file_order) as file_order
-from keyed_events
+    u.user_key,
+    i.item_key,
+    e.moment,
+    e.position,
+    e.is_ad,
+    e.kind,
+    e.is_target,
+    e.basket_key,
+    min(e.file_order) as file_order
+from read_events as e
+inner join user_keys as u on e.user_id = u.user_id
+inner join item_keys as i on e.item_id = i.item_id
+where e.is_kept
 group by
-    user_key,
-    item_key,
-    moment,
-    position,
-    is_ad,
-    if(moment is null and position is null, file_order, null)
+    u.user_key,
+    i.item_key,
+    e.moment,
+    e.position,
+    e.is_ad,
+    e.kind,
+    e.is_target,
+    e.basket_key,
+    e.repeat_key

@@ -3,5 +3,5 @@ select
     item_id,
     (row_number() over (order by item_id))::integer as item_key
 from read_events
-where is_complete
+where is_kept
 group by item_id

@@ -1,10 +1,37 @@
--- One row per step. A user's last is the test step and the one before it validation,
--- as long as a step is left for training.
+-- One row per step. Of a user's baskets that have a target, the last is for test and the one
+-- before it for validation, as long as one is left for training. A user outside the core is never
+-- trained on, so their only basket is for test.
+with ends as (
+    select
+        user_key,
+        min(basket) as first_basket,
+        min(basket) filter (where is_core_event) as first_learnt,
+        max(basket) as last_basket
+    from steps
+    where is_target
+    group by user_key
+),
+
+held_out as (
+    select
+        e.user_key,
+        e.last_basket as test_basket,
+        max(s.basket) filter (
+            where s.basket < e.last_basket and s.basket > coalesce(e.first_learnt, e.first_basket)
+        ) as validation_basket
+    from steps as s
+    inner join ends as e on s.user_key = e.user_key
+    where s.is_target and e.last_basket > coalesce(e.first_learnt, -1)
+    group by e.user_key, e.last_basket
+)
+
 select
-    *,
+    s.*,
     case
-        when position = 0 or position < length - 2 then 'train'
-        when position = length - 2 then 'validation'
-        else 'test'
+        when s.basket = h.test_basket then 'test'
+        when s.basket = h.validation_basket then 'validation'
+        when s.basket > coalesce(h.validation_basket, h.test_basket) then 'context'
+        else 'train'
     end as split
-from steps
+from steps as s
+left join held_out as h on s.user_key = h.user_key

@@ -1,31 +1,31 @@
--- One row per step. Two moments cut every history into training, validation and test periods.
--- A user's last step in a held-out period is its target, if any step comes before it.
-with cuts as (
-    select
-        quantile_disc(moment, 1 - 2 * $share) as training_ends_at,
-        quantile_disc(moment, 1 - $share) as validation_ends_at
-    from steps
+-- One row per step. With baskets, each one of the validation period is held out, and a user's
+-- first of the test period: their next order. Without, a user's last target in each period is.
+-- It needs an earlier step, except for test among $everyone.
+with candidates as (
+    select distinct
+        user_key,
+        held_for,
+        basket
+    from periods
+    where is_target and held_for != 'train'
 ),
 
-periods as (
+held_out as (
     select
-        s.*,
-        case
-            when max(s.moment) over past > c.validation_ends_at then 'test'
-            when max(s.moment) over past > c.training_ends_at then 'validation'
-            else 'train'
-        end as held_for
-    from steps as s
-    cross join cuts as c
-    window past as (partition by s.user_key order by s.position)
+        user_key,
+        basket
+    from candidates
+    window period as (partition by user_key, held_for)
+    qualify
+        (basket > 0 or ($everyone and held_for = 'test'))
+        and case
+            when not $has_baskets then basket = max(basket) over period
+            else held_for = 'validation' or basket = min(basket) over period
+        end
 )
 
 select
-    * exclude (held_for),
-    case
-        when held_for = 'train' then held_for
-        when position > 0 and position = max(position) over (partition by user_key, held_for)
-            then held_for
-        else 'context'
-    end as split
-from periods
+    p.* exclude (held_for),
+    if(p.held_for = 'train' or h.basket is not null, p.held_for, 'context') as split
+from periods as p
+left join held_out as h on p.user_key = h.user_key and p.basket = h.basket

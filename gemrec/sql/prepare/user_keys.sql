@@ -3,5 +3,5 @@ select
     user_id,
     (row_number() over (order by user_id))::integer as user_key
 from read_events
-where is_complete
+where is_kept
 group by user_id

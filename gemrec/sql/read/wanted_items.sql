@@ -3,7 +3,8 @@ select
     r.item_id,
     r.title,
     r.cells,
-    r.vector
+    r.vector,
+    r.stock
 from raw_items as r
 left join catalogue as c on r.item_id = c.item_id
 where r.item_id is not null and (c.item_id is not null or $keep_all)

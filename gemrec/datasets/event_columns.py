@@ -1,0 +1,70 @@
+"""Copy what one file of events says into `raw_events`, as text."""
+
+import re
+
+from gemrec.datasets import headers, item_text, row_filter
+from gemrec.datasets.tables import Part
+
+RAW_EVENTS = """
+    create table raw_events (
+        part integer, user_id text, item_id text, written_time text, position text, is_ad text,
+        order_id text, written_kind text, is_negative boolean, is_clicked boolean,
+        is_wanted boolean, title text, cells text[]
+    )
+"""
+_OPTIONAL = ("time", "position", "is_ad", "order", "kind", "quantity", "is_clicked")
+_NEGATIVE = r"^[-\x{2212}(]\s*[0.,]*[1-9]|\d-$"
+_OPINIONS = ("rating", "overall", "reviewer_id", "unix_review_time", "review_text")
+
+
+def append(part: Part, number: int, described: list[str | None]) -> dict[str, str]:
+    """Returns the column read for each field. `described` are the title's and the text's."""
+    guests = part.config.guests
+    found = {"user": part.find("user", required=guests == "drop")}
+    found["item"] = part.find("item", required=True)
+    found |= {field: part.find(field) for field in _OPTIONAL}
+    if is_steam(part) and not part.config.columns.user:
+        found["user"] = "username"
+    user, item = part.ids(found["user"]), part.ids(found["item"])
+    if guests != "drop":
+        found[guests] = part.find(guests, required=True)
+        user = f"coalesce({user}, 'guest-{guests}-' || given({part.ids(found[guests])}))"
+    time, position, is_ad, order, kind, quantity, clicked = (
+        f"given({part.text(found[field])})" for field in _OPTIONAL
+    )
+    clock = headers.matching(part.header, "time")
+    if clock and headers.key(found["time"] or "").endswith("date") and not part.config.columns.time:
+        time = f"{time} || coalesce(' ' || {part.text(clock[0])}, '')"
+    title, *cells = (f"given({part.text(name)})" for name in described)
+    part.db.execute(f"""
+        insert into raw_events
+        select
+            {number}, {user}, {item}, {time}, {position}, {is_ad}, {order}, {kind},
+            regexp_matches({quantity}, '{_NEGATIVE}'), not says_no({clicked}),
+            {row_filter.wanted(part)}, {title}, {f"[{', '.join(cells)}]" if cells else "null"}
+        from part
+    """)
+    return {field: name for field, name in found.items() if name is not None}
+
+
+def describing(part: Part, *, has_items: bool) -> list[str | None]:
+    """The column of titles, or None, then the others that describe the item and not the event."""
+    config = part.config
+    if not has_items and (config.columns.title or config.text_columns):
+        title = part.find("title") if config.columns.title else None
+        return [title, *item_text.chosen(part.path, part.header, config.text_columns)]
+    if holds_opinions(part) or config.columns.title == "":  # a review's title is not the item's
+        return [None]
+    return item_text.among_events(part.header)
+
+
+def holds_opinions(part: Part) -> bool:
+    """Whether these are ratings or reviews, as in MovieLens and Amazon's and Steam's files."""
+    named = re.match(r"(ratings?|reviews?)(?![a-z])", part.path.name.lower())
+    return bool(named) or is_steam(part) or any(headers.matching(part.header, n) for n in _OPINIONS)
+
+
+def is_steam(part: Part) -> bool:
+    """Every published Steam review has a `username`, but only some have a `user_id` too."""
+    marked = "page_order" in part.header or part.path.name.startswith("steam")
+    return marked and "username" in part.header
