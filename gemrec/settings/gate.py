@@ -1,0 +1,28 @@
+"""Settings of the gate between a new model and the champion's place."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gemrec.options import option
+
+Baseline = Literal["recent_popularity", "buy_again", "item_knn"]
+
+
+@dataclass(frozen=True)
+class GateConfig:
+    max_shrinkage: float = option(
+        0.15, "Share of the champion's events, users or items that may be gone", ge=0, le=1
+    )
+    max_growth: float = option(3.0, "How many times as many of them there may be", ge=1)
+    max_repeats_change: float = option(
+        0.3, "Relative change allowed in repeated events and duplicate rows", ge=0
+    )
+    max_age_days: float | None = option(None, "How old the latest event may be, by the clock", gt=0)
+    users: int = option(5000, "Most users to compare the models on; the latest are taken", ge=50)
+    baselines: tuple[Baseline, ...] = option(
+        ("recent_popularity", "buy_again"), "The simple recommenders that a champion must beat"
+    )
+    max_revenue_loss: float = option(0.2, "Share of the champion's revenue that may go", ge=0, le=1)
+    max_ad_load_change: float = option(
+        0.3, "Relative change allowed in the share of ads, logged or served", ge=0
+    )
