@@ -77,7 +77,7 @@ class Scoreboard:
         terms = self._terms(outcomes, pricing)
         for name, (values, weights) in terms.items():
             is_known = not (np.isnan(values).any() or (self.hides_intent and name in NEED_INTENT))
-            row[name] = ratio(values, weights) if is_known else None
+            row[name] = _within_range(name, ratio(values, weights)) if is_known else None
             if name == "ad_rate":
                 row["revenue"] = float(terms["revenue_per_1000"][0].sum() / 1000)
         for name in _WITH_INTERVAL:
@@ -115,3 +115,10 @@ class Scoreboard:
     @cached_property
     def _bootstrap(self) -> Bootstrap:
         return Bootstrap(len(self.held_out))
+
+
+def _within_range(metric: str, mean: float | None) -> float | None:
+    """A weighted mean of values that all stand at their upper bound can round past it."""
+    if mean is None or "revenue" in metric:
+        return mean
+    return min(mean, float(LEVELS if metric == "ad_prefix_depth" else 1))

@@ -16,11 +16,12 @@ class EmbeddingConfig:
 
 @dataclass(frozen=True)
 class QuantiserConfig:
-    method: Literal["rqvae", "kmeans"] = option("kmeans", "An RQ-VAE, or residual k-means")
+    method: Literal["rqvae", "kmeans"] = option("rqvae", "An RQ-VAE, or residual k-means")
     codes: int = option(256, "Codes per level; small catalogues get fewer", ge=2, le=1024)
     layers: tuple[int, ...] = option((256, 64), "Encoder widths, latent last", min_length=1)
-    warmup_epochs: int = option(30, "Epochs as a plain autoencoder", ge=0)
-    epochs: int = option(60, "Epochs with the codebooks", ge=1)
+    warmup_epochs: int = option(0, "Epochs as a plain autoencoder", ge=0)
+    epochs: int = option(20, "Epochs with the codebooks", ge=1)
+    sample: int = option(50_000, "Most items to train on; more are sampled", ge=2)
     batch_size: int = option(512, "Items per step", ge=1)
     learning_rate: float = option(1e-3, "AdamW's learning rate", gt=0)
     weight_decay: float = option(0.01, "AdamW's weight decay", ge=0)

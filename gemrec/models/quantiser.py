@@ -16,6 +16,7 @@ from gemrec.progress import Progress, Watcher, unwatched
 _KMEANS_ROUNDS = 20
 _CHUNK = 16_384
 _ITEMS_PER_CODE = 16  # smaller catalogues get smaller codebooks
+_LATENT_SPREAD = 0.3  # at the start; a wider one lets the commitment loss outweigh the rest
 _RESTART_UNTIL = 0.9  # of the epochs; the last ones let the restarted codes settle
 
 
@@ -25,7 +26,8 @@ class Quantiser(nn.Module):
 
     def __init__(self, dimensions: int, layers: Sequence[int], size: int) -> None:
         super().__init__()
-        self.shape = {"dimensions": dimensions, "layers": list(layers), "size": size}
+        self.layers = list(layers)
+        self.shape = {"dimensions": dimensions, "layers": self.layers, "size": size}
         self.register_buffer("mean", torch.zeros(dimensions))
         self.register_buffer("scale", torch.ones(()))  # one for all: some dimensions are constant
         self.encoder = _mlp([dimensions, *layers])
@@ -56,6 +58,8 @@ def fit_quantiser(
 ) -> Quantiser:
     torch.manual_seed(seed)
     size = min(config.codes, max(2, len(vectors) // _ITEMS_PER_CODE))
+    if len(vectors) > config.sample:
+        vectors = _sample(vectors, config.sample)
     layers = config.layers if config.method == "rqvae" else ()
     quantiser = Quantiser(vectors.shape[1], layers, size).to(vectors.device)
     quantiser.mean.copy_(vectors.mean(0))
@@ -81,6 +85,7 @@ def _train_rqvae(
     quantiser: Quantiser, vectors: Tensor, config: QuantiserConfig, watch: Watcher
 ) -> None:
     decoder = _mlp([vectors.shape[1], *config.layers][::-1]).to(vectors.device)
+    _start_from_principal_components(quantiser, decoder, vectors)
     optimiser = torch.optim.AdamW(
         [*quantiser.parameters(), *decoder.parameters()],
         lr=config.learning_rate,
@@ -103,6 +108,40 @@ def _train_rqvae(
             (loss + F.mse_loss(decoder(latent), target)).backward()
             optimiser.step()
         watch(Progress(epoch + 1, total))
+    _fit_codebooks(quantiser, vectors, afresh=False)  # they lag behind the encoder's last steps
+
+
+@torch.no_grad()
+def _start_from_principal_components(
+    quantiser: Quantiser, decoder: nn.Sequential, vectors: Tensor
+) -> None:
+    """An untrained RQ-VAE is then k-means on those, so few items or epochs cannot collapse it."""
+    points = quantiser.standardise(vectors)
+    dimensions, (*hidden, latent) = points.shape[1], quantiser.layers
+    kept = min(dimensions, latent, *(width // 2 for width in hidden))
+    directions = torch.linalg.eigh((points.T @ points).double()).eigenvectors.float()
+    basis = points.new_zeros(latent, dimensions)
+    basis[:kept] = directions.flip(1)[:, :kept].T
+    gain = _LATENT_SPREAD * math.sqrt(latent / dimensions)
+    identity = torch.eye(latent, device=points.device)[:, :kept]
+    _make_linear(quantiser.encoder, gain * basis[:kept], identity)
+    _make_linear(decoder, identity.T, basis[:kept].T / gain)
+
+
+def _make_linear(mlp: nn.Sequential, down: Tensor, up: Tensor) -> None:
+    """Have it compute `up @ down`. A pair of ReLUs carries each value; other units start mute."""
+    first, *later = (layer for layer in mlp if isinstance(layer, nn.Linear))
+    if not later:
+        first.weight.copy_(up @ down)
+        first.bias.zero_()
+        return
+    pairs = 2 * len(down)
+    first.weight[:pairs], first.bias[:pairs] = torch.cat([down, -down]), 0
+    for layer in later[:-1]:
+        layer.weight[:pairs] = torch.eye(pairs, layer.in_features, device=down.device)
+        layer.bias[:pairs] = 0
+    later[-1].weight.zero_()[:, :pairs] = torch.cat([up, -up], 1)
+    later[-1].bias.zero_()
 
 
 def _straight_through(
@@ -119,11 +158,12 @@ def _straight_through(
 
 
 @torch.no_grad()
-def _fit_codebooks(quantiser: Quantiser, vectors: Tensor) -> None:
+def _fit_codebooks(quantiser: Quantiser, vectors: Tensor, *, afresh: bool = True) -> None:
     """k-means on each level's residuals. An empty cluster moves to a random point."""
     residual = quantiser.latents(vectors)
     for codebook in quantiser.codebooks:
-        codebook.copy_(_sample(residual, len(codebook)))
+        if afresh:
+            codebook.copy_(_sample(residual, len(codebook)))
         for _ in range(_KMEANS_ROUNDS):
             codes = _nearest(residual, codebook)
             counts = torch.bincount(codes, minlength=len(codebook))[:, None]
