@@ -4,19 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from gemrec.errors import BundleError, DataError, GemrecError, RequestError, SettingsError
+from gemrec.serving.inputs import Ad, Bid, Event
 
 if TYPE_CHECKING:
     from gemrec.serving.bid_book import BidBook
     from gemrec.serving.ranker import Placement, Ranker, load_ranker
     from gemrec.serving.recommender import Recommender, load
-    from gemrec.serving.requests import Ad
-    from gemrec.serving.responses import Explanation, Slot
+        from gemrec.serving.responses import Explanation, Slot
 
 __all__ = [
     "Ad",
+    "Bid",
     "BidBook",
     "BundleError",
     "DataError",
+    "Event",
     "Explanation",
     "GemrecError",
     "Placement",
@@ -33,7 +35,6 @@ __all__ = [
 _SERVING = {
     "bid_book": ("BidBook",),
     "recommender": ("Recommender", "load"),
-    "requests": ("Ad",),
     "responses": ("Explanation", "Slot"),
     "ranker": ("Placement", "Ranker", "load_ranker"),
 }

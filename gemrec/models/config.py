@@ -12,6 +12,7 @@ class EmbeddingConfig:
         "sentence-transformers/all-MiniLM-L6-v2", "A sentence-transformers name or folder"
     )
     max_tokens: int = option(128, "Tokens read from each item's text", ge=8)
+    revision: str | None = option(None, "The hub's branch, tag or commit; unset, the latest")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class QuantiserConfig:
     learning_rate: float = option(1e-3, "AdamW's learning rate", gt=0)
     weight_decay: float = option(0.01, "AdamW's weight decay", ge=0)
     commitment: float = option(0.25, "Weight of the commitment loss", ge=0)
+    drift: float = option(0.1, "Rise in quantisation error that ends last night's IDs", ge=0)
 
     def __post_init__(self) -> None:
         if min(self.layers) < 1:

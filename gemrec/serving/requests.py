@@ -1,11 +1,7 @@
 """Check what a caller sends, and put it in the model's terms."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from itertools import islice
-from numbers import Integral, Real
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -16,22 +12,19 @@ from gemrec.decoding.organic import Pairs
 from gemrec.errors import RequestError
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.sequences import Histories
+from gemrec.serving.inputs import Ad, History
+from gemrec.serving.schema import (
+    MAX_AMOUNT,
+    MAX_HISTORY,
+    MAX_LISTED,
+    item_id,
+    listed,
+    number,
+    whole,
+)
 
-MAX_HISTORY = 10_000
-MAX_LISTED = 1_000_000  # ids in `exclude` or `eligible`
 MAX_K = 1000
 MAX_SLOTS = 200
-MAX_AMOUNT = 1e100
-
-
-@dataclass(frozen=True)
-class Ad:
-    """Marks a step of a history as an ad."""
-
-    item_id: str
-
-
-History = Sequence[str | Ad]
 
 
 class Steering(TypedDict, total=False):
@@ -76,38 +69,6 @@ def steer(saved: AuctionRules, steering: Steering) -> AuctionRules:
         return replace(saved, **changes)
     except ValueError as error:
         raise RequestError(f"These options conflict: {error}.") from None
-
-
-def number(name: str, value: Any, low: float = 0.0, high: float = MAX_AMOUNT) -> float:
-    is_number = isinstance(value, float | Real | Decimal) and not isinstance(value, bool)
-    if not (
-        is_number and (isinstance(value, int) or math.isfinite(value)) and low <= value <= high
-    ):
-        raise RequestError(f"{name} is {_shown(value)}; it must be from {low:g} to {high:g}.")
-    return float(value)
-
-
-def whole(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise RequestError(
-            f"{name} is {_shown(value)}; it must be a whole number from {low} to {high:,}."
-        )
-    return int(value)
-
-
-def item_id(value: Any) -> str:
-    """Ids are text. A whole number stands for its digits."""
-    if isinstance(value, bool) or not isinstance(value, str | Integral):
-        raise RequestError(f"{_shown(value)} is not an item id. Ids are text.")
-    return str(value)
-
-
-def listed(name: str, values: Iterable[Any], limit: int) -> list[Any]:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise RequestError(f"{name} must be a list, not {_shown(values)}.")
-    if len(entries := list(islice(values, limit + 1))) > limit:
-        raise RequestError(f"{name} is past the limit of {limit:,} entries.")
-    return entries
 
 
 def known_rows(name: str, ids: Iterable[str], catalogue: Catalogue) -> np.ndarray:

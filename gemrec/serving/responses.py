@@ -1,8 +1,9 @@
 """What a caller gets back, in their own item ids."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gemrec.decoding.auction import Result
+from gemrec.serving.inputs import Bid
 from gemrec.serving.slots import Filled
 
 
@@ -27,6 +28,30 @@ class Slot:
     organic: list[str]  # the best organic items, whether or not the slot is an ad
     explanation: Explanation | None  # for an ad
     skipped: list[str]  # items of the history that the model does not know
+
+
+@dataclass(frozen=True)
+class PriceExplanation:
+    """Why an ad pays what it does: at that bid, its score would only just have been enough."""
+
+    score: float  # its click probability × (1 + α · bid / scale)
+    displaced: str  # the organic item that the position would have gone to
+    rival: str  # the item that set the price: that one, or the best ad of another advertiser
+    score_to_beat: float  # the rival's; the displaced item's includes the cost of showing an ad
+    threshold: float  # the bid that reaches it. The price is this, or the reserve if that is more.
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One position of a screen. Two are equal if they show the same thing at the same price."""
+
+    position: int  # from 1
+    item_id: str
+    business: str
+    price: float  # per click; 0 unless the business is "ad"
+    click_probability: float | None = field(default=None, compare=False)  # at this position
+    bid: Bid | None = field(default=None, compare=False)  # the winning one, as it was counted
+    explanation: PriceExplanation | None = field(default=None, compare=False)
 
 
 def slots_of(filled: Filled, ids: list[str], skipped: list[list[str]]) -> list[Slot]:

@@ -16,6 +16,7 @@ from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, ModelConfig, QuantiserConfig, TrainConfig
 from gemrec.presets import PRESETS
 from gemrec.settings.evaluation import SweepConfig, TargetConfig
+from gemrec.settings.gate import GateConfig
 from gemrec.settings.slates import SlatesConfig
 
 
@@ -33,6 +34,7 @@ class Settings(BaseModel):
     auction: AuctionConfig = AuctionConfig()
     sweep: SweepConfig = SweepConfig()
     target: TargetConfig = TargetConfig()
+    gate: GateConfig = GateConfig()
     slates: SlatesConfig = SlatesConfig()
 
 
