@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gemrec.serving.bid_book import BidBook
     from gemrec.serving.ranker import Placement, Ranker, load_ranker
     from gemrec.serving.recommender import Recommender, load
-        from gemrec.serving.responses import Explanation, Slot
+    from gemrec.serving.responses import Explanation, Slot
 
 __all__ = [
     "Ad",
