@@ -19,6 +19,9 @@ _ITEMS = {
 }
 _BIDS = {
     "duplicate": "dropped as duplicates",
+    "not_live": "dropped as paused or ended",
+    "blank": "dropped for having no amount",
+    "outbid": "dropped for another advertiser's higher bid on the item",
     "zero": "dropped for bidding 0",
     "outside_catalogue": "dropped for being outside the catalogue",
 }
@@ -68,5 +71,5 @@ def _side_table(
 ) -> list[tuple[str, int]]:
     if not rows.get("read"):
         return []
-    dropped = [(f"{noun} rows {label}", rows[why]) for why, label in reasons.items() if rows[why]]
+    dropped = [(f"{noun} rows {text}", rows[why]) for why, text in reasons.items() if rows.get(why)]
     return [(f"{noun} rows read", rows["read"]), *dropped]

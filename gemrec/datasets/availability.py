@@ -1,9 +1,11 @@
-"""Read stock and status columns, which say that an item must not be shown."""
+"""Read stock and status columns, which say that an item or a bid must not be shown."""
 
 import re
 
-from gemrec.datasets.headers import key
+from gemrec import sql
+from gemrec.datasets.headers import key, listed
 from gemrec.datasets.tables import Part
+from gemrec.errors import DataError
 
 
 def _keys(words: str) -> frozenset[str]:
@@ -29,12 +31,55 @@ _UNAVAILABLE = _keys(
     "inactive disabled archived draft deleted removed delisted unlisted unpublished hidden blocked "
     "banned suspended expired retired recalled withdrawn paused private trash"
 )
+_BID_STATE = re.compile(
+    r"(bid|ad|adgroup|campaign|serving|delivery|effective|approval)?(state|status)(informationalonly)?"
+    r"|(is)?(active|enabled|live|paused|archived|deleted)"
+)
+_LIVE = _keys("enabled enable active live running on delivering serving eligible approved learning")
+_STOPPED = _UNAVAILABLE | _keys(
+    "pause disable off stopped ended completed finished cancelled canceled rejected disapproved "
+    "pending scheduled in_review under_review not_eligible ineligible not_delivering out_of_budget"
+)
 
 
 def columns(part: Part) -> list[str]:
     if part.config.columns.is_available is not None:
         return list(filter(None, [part.find("is_available")]))
-    return [name for name in part.header if key(name) in _STOCK | _REVERSED | _STATUS]
+    return [name for name in part.header if is_stock(name)]
+
+
+def is_stock(name: str) -> bool:
+    return key(name) in _STOCK | _REVERSED | _STATUS
+
+
+def is_live(part: Part) -> str:
+    """SQL for whether a row of bids is live, by every column of states that the file has."""
+    chosen = part.config.columns.bid_state
+    names = [name for name in part.header if _BID_STATE.fullmatch(key(name))]
+    conditions = ["true"]
+    for name in names if chosen is None else filter(None, [part.find("bid_state")]):
+        cell = part.text(name)
+        query = f"select distinct {cell} as state from part where state is not null order by 1"
+        states = [state for (state,) in part.db.sql(query).fetchall()]
+        meanings = {state: _is_running(name, state) for state in states}
+        unknown = [state for state, meaning in meanings.items() if meaning is None]
+        if unknown and (chosen or len(unknown) < len(states)):  # else it may be Ohio and Texas
+            raise DataError(
+                f"{part.path}: cannot tell whether the {name} {listed(unknown)} means a live bid. "
+                "Write enabled or paused, or ignore the column with --set data.columns.bid_state=."
+            )
+        stopped = sql.strings(state for state, meaning in meanings.items() if meaning is False)
+        conditions.append(f"not coalesce({cell} in {stopped}, false)")
+    return " and ".join(conditions)
+
+
+def _is_running(column: str, state: str) -> bool | None:
+    word = {"1": "yes", "1.0": "yes", "0": "no", "0.0": "no"}.get(state, key(state))
+    if word in _YES | _NO:
+        return (word in _YES) != key(column).endswith(("paused", "archived", "deleted"))
+    if word in _STOPPED or word.endswith(("paused", "archived", "removed")):
+        return False
+    return True if word in _LIVE else None
 
 
 def allows(column: str, cell: str | None, *, is_chosen: bool) -> bool:

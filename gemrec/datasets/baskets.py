@@ -6,28 +6,33 @@ from gemrec.datasets.config import DataConfig
 _DAY = 86_400
 
 
-def find_baskets(db: sql.Database, config: DataConfig, *, is_sequence: bool) -> str | None:
-    """Make `baskets` from `typed_events`. Returns what makes a basket: `order`, `time` or None.
+def basket_rules(db: sql.Database, config: DataConfig, *, is_sequence: bool) -> list[str]:
+    """What makes a basket of `typed_events`: `order`, `time`, both in that order, or nothing.
 
     In a log that `is_sequence` (ratings, reviews, numbered events) equal times mean nothing.
     """
-    by_order = by_time = False
-    if config.baskets is not False:
-        facts = sql.row(db, "read/basket_signs", day=_DAY)
-        by_order = facts["has_orders"] and _is_shared(db, "order_id", f"floor(moment / {_DAY})")
-        by_time = config.baskets or (facts["has_fine_times"] and not is_sequence)
-    if not (by_order or (by_time and _is_shared(db, "floor(moment)"))):
+    if config.baskets is False:
+        return []
+    signs = sql.row(db, "read/basket_signs", day=_DAY)
+    by_time = config.baskets or (signs["has_fine_times"] and not is_sequence)
+    if signs["has_orders"] and _is_shared(db, "order_id", f"floor(moment / {_DAY})"):
+        return ["order", "time"] if by_time else ["order"]
+    return ["time"] if by_time and _is_shared(db, "floor(moment)") else []
+
+
+def group_baskets(db: sql.Database, rules: list[str], config: DataConfig) -> None:
+    """Make the table `baskets`, which is empty where there is no rule."""
+    if not rules:
         db.execute("create table baskets (file_order bigint, basket_key bigint)")
-        return None
+        return
     sql.build(
         db,
         "read/baskets",
-        by_order=by_order,
-        by_time=by_time,
+        by_order="order" in rules,
+        by_time="time" in rules,
         gap=_DAY,
         shuffle_ties=config.shuffle_ties,
     )
-    return "order" if by_order else "time"
 
 
 def _is_shared(db: sql.Database, label: str, period: str = "0") -> bool:

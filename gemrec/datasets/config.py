@@ -1,7 +1,8 @@
 """How to read, filter and split a team's files."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from gemrec.columns import CART, KINDS, PURCHASE, VIEW
@@ -12,12 +13,17 @@ Kind = Literal["view", "cart", "purchase", "return"]
 IMPRESSION = "impression"
 IGNORED = "ignore"
 
+_MISSING_IDS = (
+    "NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NAN", "None", "none", "NONE", "null", "Null", "NULL",
+    "(null)", "nil", "undefined", "(not set)", "-", "?", "unknown", "Unknown", "UNKNOWN",
+    "anonymous", "Anonymous", "ANONYMOUS", "guest", "Guest", "GUEST",
+)  # fmt: skip
 _CONDITION = re.compile(r"(?s)([^!<>=]+)(!=|<=|>=|==?|<(?!>)|>)(.*)")
 
 
 @dataclass(frozen=True)
 class ColumnsConfig:
-    """Your names for the columns. Unset finds the usual names; empty ignores the column."""
+    """Your columns' names or positions. Unset finds the usual names; empty ignores the column."""
 
     user: str | None = option(None, "The column of user ids")
     item: str | None = option(None, "The column of item ids in the events")
@@ -34,6 +40,10 @@ class ColumnsConfig:
     quantity: str | None = option(None, "The column of quantities; a negative one is a return")
     is_clicked: str | None = option(None, "The column that is false for unclicked impressions")
     is_available: str | None = option(None, "The column of an item's stock or status")
+    clock: str | None = option(None, "The column of times of day, beside one of dates")
+    advertiser: str | None = option(None, "The column of advertisers in a bids file")
+    currency: str | None = option(None, "The column of currencies in a bids file")
+    bid_state: str | None = option(None, "The column that says whether a bid is live or paused")
 
 
 @dataclass(frozen=True)
@@ -87,10 +97,26 @@ class DataConfig:
     keep_duplicates: bool | None = option(
         None, "Count equal rows as separate events; true for --dataset steam, else false"
     )
+    missing_ids: tuple[str, ...] = option(_MISSING_IDS, "Words that stand for no user or no item")
+    encodings: tuple[str, ...] = option((), "Single files' encodings, as in items.csv=cp1252")
+    header: bool | None = option(
+        None, "Whether a file whose columns are named by position has a header, where unclear"
+    )
 
     def __post_init__(self) -> None:
         for condition in self.filter:
             condition_parts(condition)
+        if not all("=" in pair for pair in self.encodings):
+            raise ValueError("write encodings as FILE=ENCODING, as in items.csv=cp1252")
+
+    def joining(self, item_column: str) -> "DataConfig":
+        """Where items have both a `sku` and a `product_id`, the events' own name tells which."""
+        return replace(self, columns=replace(self.columns, item=item_column))
+
+    def encoding_of(self, path: Path) -> str:
+        pairs = (pair.rpartition("=") for pair in self.encodings)
+        named = (encoding for files, _, encoding in pairs if path.match(files.strip() or "*"))
+        return next(named, self.encoding).strip()
 
 
 def condition_parts(condition: str) -> tuple[str, str, str]:

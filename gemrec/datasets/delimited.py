@@ -1,37 +1,29 @@
-"""Find the header, the separator and the quoting of a CSV or TSV file, and have DuckDB read it."""
+"""Find the quoting of a CSV or TSV file, and have DuckDB read it."""
 
-import csv
+import re
 from contextlib import suppress
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from gemrec import sql
-from gemrec.datasets import headers, limits, spool
+from gemrec.datasets import limits, spool
 from gemrec.datasets.config import DataConfig
+from gemrec.datasets.layout import layout
+from gemrec.errors import DataError
 
-_SEPARATORS = ",\t;|"
+_BATCH = 2_048
 _MISSING = ["", "NULL", "#N/A"]  # unless quoted
 # Ways of quoting, as a quote and its escape: spreadsheets', Spark's and none at all.
 _DOUBLED, _BACKSLASHED, _UNQUOTED = ('"', '"'), ('"', "\\"), ("", "")
-# MovieLens files that have no header: their separator and columns.
-_HEADERLESS = {
-    "ratings.dat": ("::", ["user_id", "item_id", "rating", "timestamp"]),
-    "movies.dat": ("::", ["item_id", "title", "genres"]),
-    "u.data": ("\t", ["user_id", "item_id", "rating", "timestamp"]),
-    "u.item": ("|", ["item_id", "title", *[""] * 22]),
-}
 
 
 def read(
     db: sql.Database, path: Path, config: DataConfig, copy: Path
 ) -> tuple[list[str], duckdb.DuckDBPyRelation]:
     """The header of `path` and the rows under it, read from its UTF-8 `copy`."""
-    name = path.name.lower().removesuffix(".gz")
-    skip, separator, header = _header(path, copy, config)
-    if name in _HEADERLESS and not headers.candidates(header, "catalogue_item", config.columns):
-        skip, (separator, header) = 0, _HEADERLESS[name]
+    skip, separator, header, may_quote = layout(path, copy, config)
     columns = [f"c{index}" for index in range(len(header))]
 
     def rows(quoting: tuple[str, str]) -> duckdb.DuckDBPyRelation:
@@ -47,21 +39,31 @@ def read(
             na_values=_MISSING if quoting == _BACKSLASHED else [*_MISSING, "\\N"],
             allow_quoted_nulls=False,
             null_padding=True,
-            parallel=False,
+            parallel=quoting == _UNQUOTED,
             hive_partitioning=False,
             max_line_size=4 * limits.LINE_CHARACTERS,
         )
 
     def parses(quoting: tuple[str, str]) -> bool:
         with suppress(duckdb.Error):
-            return bool(rows(quoting).count("*").fetchall())
+            broken = rows(quoting).filter(f"contains(concat({', '.join(columns)}), chr(10))")
+            broken.create_view("broken_rows")
+            stray, result = None, db.execute("from broken_rows")
+            while batch := result.fetchmany(_BATCH):
+                stray = stray or next((row for row in batch if _swallows(row, separator)), None)
+            if stray and separator != "\t":
+                raise DataError(
+                    f"{path}: a stray quote in the row of {(stray[0] or '')[:40]!r} swallows the "
+                    'rows after it. Put that cell in quotes, and double each " inside it.'
+                )
+            return not stray
         return False
 
-    if name in _HEADERLESS or name.endswith((".inter", ".item")):
-        quoting = _UNQUOTED
-    else:
+    if may_quote and _has_quotes(copy):
         ways = (_DOUBLED, _BACKSLASHED, *([_UNQUOTED] if separator == "\t" else []))
         quoting = next(filter(parses, ways), _DOUBLED)
+    else:
+        quoting = _UNQUOTED
     # Neither an empty row nor a repeat of the header, as in files joined with cat, is data.
     cells = duckdb.SQLExpression(f"concat({', '.join(columns)}).replace(' ', '')")
     names = "".join(header)
@@ -70,27 +72,36 @@ def read(
     return header, rows(quoting).filter(cells.isnotin(*squeezed))
 
 
-def _header(path: Path, copy: Path, config: DataConfig) -> tuple[int, str, list[str]]:
-    """The line number, separator and names of the row that looks most like a header."""
+def _has_quotes(copy: Path) -> bool:
+    """Beyond the one in `spool.LAST_ROW`."""
+    with copy.open("rb") as file:
+        return sum(block.count(b'"') for block in iter(partial(file.read, 2**22), b"")) > 1
 
-    def likeness(row: tuple[int, str, list[str]]) -> tuple[int, bool]:
-        names = row[2]
-        headers.check_width(path, names)
-        fields = ("user", "catalogue_item", "time", "title", "bid")
-        known = sum(bool(headers.candidates(names, field, config.columns)) for field in fields)
-        return known, len(names) > 1
 
-    with copy.open(encoding="utf-8") as file:
-        rows = (
-            (number, separator, _split(line, separator))
-            for number, line in enumerate(islice(file, limits.HEADER_LINES), start=1)
-            if line.strip(_SEPARATORS + " \n") not in ("", spool.LAST_ROW)
-            and (number == 1 or len(line) < limits.COLUMNS)
-            for separator in _SEPARATORS
+def _swallows(row: tuple[str | None, ...], separator: str) -> bool:
+    """Whether a cell of several lines is really whole rows, between two stray quotes."""
+
+    def shape(cell: str) -> str | int:
+        return (
+            re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", cell))
+            if re.search(r"\d", cell)
+            else len(cell)
         )
-        return max(rows, key=likeness, default=(1, ",", [""]))
 
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(cells)]
+    for place, cell in enumerate(row):
+        first, *middle = [line.split(separator) for line in (cell or "").split("\n")]
+        if not middle or len(row) == 1:
+            continue
+        last = middle.pop()
+        fits = len(first) == len(row) - place and place < len(last) <= len(row)
+        own_id = (row[0] or "") if place else first[0]
+        if (
+            fits
+            and all(len(line) == len(row) for line in middle)
+            and (
+                separator == "\t"
+                or all(shape(line[0]) == shape(own_id) for line in [*middle, last])
+            )
+        ):
+            return True
+    return False

@@ -2,8 +2,10 @@
 
 import re
 
+from gemrec import sql
 from gemrec.datasets import headers, item_text, row_filter
 from gemrec.datasets.tables import Part
+from gemrec.datasets.time_columns import time_of
 
 RAW_EVENTS = """
     create table raw_events (
@@ -12,29 +14,35 @@ RAW_EVENTS = """
         is_wanted boolean, title text, cells text[]
     )
 """
-_OPTIONAL = ("time", "position", "is_ad", "order", "kind", "quantity", "is_clicked")
+_OPTIONAL = ("position", "is_ad", "order", "kind", "quantity", "is_clicked")
 _NEGATIVE = r"^[-\x{2212}(]\s*[0.,]*[1-9]|\d-$"
 _OPINIONS = ("rating", "overall", "reviewer_id", "unix_review_time", "review_text")
 
 
-def append(part: Part, number: int, described: list[str | None]) -> dict[str, str]:
+def append(
+    part: Part, number: int, described: list[str | None], file_kind: str | None, notes: list[str]
+) -> dict[str, str]:
     """Returns the column read for each field. `described` are the title's and the text's."""
     guests = part.config.guests
     found = {"user": part.find("user", required=guests == "drop")}
     found["item"] = part.find("item", required=True)
-    found |= {field: part.find(field) for field in _OPTIONAL}
+    time_columns, time = time_of(part, notes)
+    found |= time_columns | {field: part.find(field) for field in _OPTIONAL}
     if is_steam(part) and not part.config.columns.user:
         found["user"] = "username"
     user, item = part.ids(found["user"]), part.ids(found["item"])
+    missing = sql.strings(part.config.missing_ids)
+    if not is_steam(part):  # where None and - are people's names
+        user = f"unless_among({user}, {missing})"
     if guests != "drop":
         found[guests] = part.find(guests, required=True)
-        user = f"coalesce({user}, 'guest-{guests}-' || given({part.ids(found[guests])}))"
-    time, position, is_ad, order, kind, quantity, clicked = (
+        key = f"unless_among({part.ids(found[guests])}, {missing})"
+        user = f"coalesce({user}, 'guest-{guests}-' || {key})"
+    position, is_ad, order, kind, quantity, clicked = (
         f"given({part.text(found[field])})" for field in _OPTIONAL
     )
-    clock = headers.matching(part.header, "time")
-    if clock and headers.key(found["time"] or "").endswith("date") and not part.config.columns.time:
-        time = f"{time} || coalesce(' ' || {part.text(clock[0])}, '')"
+    if file_kind and not found["kind"]:
+        kind = sql.string(file_kind)
     title, *cells = (f"given({part.text(name)})" for name in described)
     part.db.execute(f"""
         insert into raw_events

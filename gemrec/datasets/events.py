@@ -5,9 +5,10 @@ from pathlib import Path
 
 from gemrec import sql
 from gemrec.columns import KINDS, PURCHASE, VIEW
-from gemrec.datasets import event_columns, headers, kinds, limits, times
-from gemrec.datasets.baskets import find_baskets
+from gemrec.datasets import event_columns, headers, kinds, limits, served, times
+from gemrec.datasets.baskets import basket_rules, group_baskets
 from gemrec.datasets.config import DataConfig
+from gemrec.datasets.joining import listed_ids
 from gemrec.datasets.tables import opened
 from gemrec.errors import DataError
 
@@ -51,35 +52,56 @@ def read_log(
     paths: tuple[Path, ...],
     config: DataConfig,
     items: tuple[Path, ...] | None = None,
+    served_folder: Path | None = None,
 ) -> EventLog:
     """Make the view. Given the files of `items`, even none, also make the table `event_items`."""
     db.execute(event_columns.RAW_EVENTS)
     log, holds_opinions = EventLog(paths[0]), False
-    for number, path in enumerate(paths):
+    first: Path | None = None
+    for number, (path, kind) in enumerate(zip(paths, kinds.of_files(paths, config), strict=True)):
         with opened(db, path, config) as part:
             described: list[str | None] = [None]
             if items is not None:
                 described = event_columns.describing(part, has_items=bool(items))
-            found = event_columns.append(part, number, described)
+            found = event_columns.append(part, number, described, kind, log.notes)
             holds_opinions |= event_columns.holds_opinions(part)
-        if number and (odd := sorted((log.columns.keys() ^ found.keys()) & _IN_EVERY_PART)):
+            log.described.append(described)
+            if not part.sampled_rows:
+                continue
+        if first and (odd := sorted((log.columns.keys() ^ found.keys()) & _IN_EVERY_PART)):
             raise DataError(
-                f"{path}: only one of this file and {paths[0].name} has a {odd[0]} column."
+                f"{path}: only one of this file and {first.name} has a {odd[0]} column."
             )
-        log.columns = found | log.columns
-        log.described.append(described)
+        first, log.columns = first or path, log.columns | found | log.columns
     if not db.table("raw_events").shape[0]:
         raise DataError(f"{paths[0]}: the file has a header but no rows.")
     _refuse_faults(db, paths)
+    if items is not None:
+        _drop_missing_items(db, items, config.joining(log.columns["item"]))
     _time(db, log, config, paths)
     _type(db, log, config)
     if items is not None:
         sql.build(db, "read/event_items")
     db.execute("drop table raw_events")
     is_sequence = holds_opinions or "position" in log.columns
-    log.baskets = find_baskets(db, config, is_sequence=is_sequence)
+    rules = basket_rules(db, config, is_sequence=is_sequence)
+    log.baskets = rules[0] if rules else None
+    if served_folder:
+        served.append_events(db, served_folder, log.columns, config.kinds, has_kinds=log.has_kinds)
+    group_baskets(db, rules, config)
     sql.view(db, "read/read_events")
     return log
+
+
+def _drop_missing_items(db: sql.Database, items: tuple[Path, ...], config: DataConfig) -> None:
+    """A word such as NA is an item only if the items list it or, with no list, one row has it."""
+    words = sql.strings(config.missing_ids)
+    query = f"select item_id, count(*) from raw_events where item_id in {words} group by item_id"
+    if counts := dict(db.sql(query).fetchall()):
+        real = {word for word, count in counts.items() if count == 1 and not items}
+        real |= listed_ids(db, items, config, list(counts))
+        missing = sql.strings(counts.keys() - real)
+        db.execute(f"update raw_events set item_id = null where item_id in {missing}")
 
 
 def _time(db: sql.Database, log: EventLog, config: DataConfig, paths: tuple[Path, ...]) -> None:

@@ -13,7 +13,7 @@ from gemrec.errors import DataError
 _USUAL = {
     "user": "user_id reviewer_id customer_id visitor_id member_id client_id account_id shopper_id "
     "uid user username customer visitor session_id household_id household_key member_number "
-    "customer_number customer_no buyer_id",
+    "customer_number customer_no buyer_id customer_email email",
     "item": "item_id parent_asin asin product_id movie_id article_id app_id game_id content_id "
     "sku sku_id iid item product stock_code product_code item_code lineitem_sku upc",
     "time": "timestamp unix_review_time event_time event_timestamp datetime ts created_at "
@@ -25,7 +25,7 @@ _USUAL = {
     "title": "title name product_name product_title item_name item_title movie_title app_name "
     "movie_name",
     "embedding": "embedding embeddings vector item_embedding item_emb",
-    "bid": "bid bid_amount bid_price max_bid bids",
+    "bid": "bid bid_amount bid_price max_bid bids cpc_bid max_cpc bid_per_click cpc",
     "order": "order_id invoice_no invoice_id invoice_number invoice basket_id transaction_id "
     "order_number order_no transaction_no transaction_number receipt_id receipt_no receipt_number "
     "bill_no checkout_id purchase_id basket order",
@@ -35,10 +35,16 @@ _USUAL = {
     "quantity": "quantity qty lineitem_quantity item_quantity units",
     "is_clicked": "is_clicked clicked is_click was_clicked click",
     "is_available": "is_available",
+    "clock": "clock",
+    "advertiser": "advertiser advertiser_id advertiser_name seller_id seller merchant_id merchant",
+    "currency": "currency currency_code bid_currency ccy",
+    "bid_state": "bid_state",
 }
 
 # A file is not refused for having one of these twice, as joined tables often do.
-_EXTRAS = ("order", "session", "kind", "quantity", "is_clicked")
+_EXTRAS = ("order", "session", "kind", "quantity", "is_clicked", "advertiser", "currency")
+_OTHER_ITEM_IDS = ("id", "variant_sku", "variant_id", "handle", "barcode", "ean", "gtin", "code")
+USUAL_COLUMNS = ColumnsConfig()
 
 
 @lru_cache(maxsize=2 * limits.COLUMNS)
@@ -61,10 +67,34 @@ def candidates(header: Sequence[str], field: str, columns: ColumnsConfig) -> lis
         return []
     if field == "catalogue_item":
         # The items and the bids may each have their own name. Among events, `id` is the event's.
-        names = [*filter(None, (chosen, columns.item)), *_USUAL["item"].split(), "id"]
+        if found := chosen_columns(header, chosen):
+            return found
+        events_name = [] if position(columns.item) else filter(None, [columns.item])
+        names = [*events_name, *_USUAL["item"].split(), *_OTHER_ITEM_IDS[:2]]
+    elif chosen:
+        return chosen_columns(header, chosen)
     else:
-        names = [chosen] if chosen else _USUAL[field].split()
+        names = _USUAL[field].split()
     return next(filter(None, (matching(header, name) for name in names)), [])
+
+
+def position(name: str | None) -> int | None:
+    """3 from `3` or `#3`, which name the third column."""
+    return int(found[1]) if (found := re.fullmatch(r"#?([1-9]\d{0,3})", name or "")) else None
+
+
+def chosen_columns(header: Sequence[str], name: str | None) -> list[str]:
+    """The columns that a setting names, or else the one at its position."""
+    number = position(name)
+    return (matching(header, name) if name else []) or list(
+        header[number - 1 : number] if number else []
+    )
+
+
+def item_ids(header: Sequence[str]) -> list[str]:
+    """Every column that is named like an item's id, the likeliest first."""
+    names = (*_USUAL["item"].split(), *_OTHER_ITEM_IDS)
+    return list(dict.fromkeys(found for name in names for found in matching(header, name)))
 
 
 def find(
@@ -79,7 +109,8 @@ def find(
         wanted = chosen or _USUAL[field.removeprefix("catalogue_")].split()[0]
         raise DataError(
             f"{path}: no {wanted!r} column among {listed(header)}. "
-            f"Add a header that names it, or use --set data.columns.{field}=NAME."
+            f"Add a header that names it, or use --set data.columns.{field}=NAME "
+            "with its name or its position, such as 1."
         )
     return found[0] if found else None
 

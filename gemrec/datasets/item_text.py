@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gemrec.datasets.headers import key, listed, matching
+from gemrec.datasets.headers import chosen_columns, key, listed, matching
 from gemrec.errors import DataError
 
-_KEPT_CHARACTERS = 4_000
+KEPT_CHARACTERS = 4_000
 _KEPT_TITLE_CHARACTERS = 500
 
 _FIRST = (
@@ -21,10 +21,14 @@ _FIRST = (
 _LAST = ("features", "feature", "description")
 # Ids, links and pictures say nothing in words; sales figures and co-purchases leak the future.
 _NOT_DESCRIPTIVE = re.compile(
-    r"asin|url|link|image|thumb|video|^(sku|ean|upc|isbn|gtin|index|bid|unnamed\d*|tech\d|fit"
-    r"|details|date|timestamp|createdat|updatedat|indexlevel\d|appname|related|similaritem"
-    r"|alsobuy|alsoview|boughttogether|(sales)?rank|averagerating|ratingnumber|earlyaccess|)$"
+    r"(sku|ean|upc|isbn|gtin|barcode|handle|index|bid|unnamed\d*|date|dt|timestamp|createdat"
+    r"|updatedat|indexlevel\d|appname|related|similaritem|alsobuy|alsoview|boughttogether"
+    r"|(sales)?rank|averagerating|ratingnumber|earlyaccess|(parent)?asin|variant(sku|barcode)"
+    r"|.*urls?|(perma|hyper)link|(main|product)?(image|thumbnail)s?\d*|)"
 )
+_AMAZONS_OWN = re.compile(r"tech\d|fit|details")  # markup and sales ranks there, text elsewhere
+_MEDIA = re.compile(r"(url|link|image|img|thumb|thumbnail|video|asin)s?")
+_WORDY = re.compile(r"title|name|description|caption|text|tags?|category|type|genre")
 # A file of events also describes users and orders, so only these columns are taken from one.
 _EVENT_TITLES = (
     "product_name", "product_title", "item_name", "item_title", "lineitem_name", "movie_title",
@@ -42,9 +46,17 @@ _ENTITY = re.compile(r"&#?\w{1,30};")
 
 def descriptive(header: Sequence[str]) -> list[str]:
     """The columns that describe an item in words, in the order in which they are embedded."""
-    return in_order(
-        name for name in header if not (_NOT_DESCRIPTIVE.search(key(name)) or _ID.search(name))
-    )
+    is_amazon = any(key(name) in ("asin", "parentasin") for name in header)
+
+    def describes(name: str) -> bool:
+        words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+        is_media = any(map(_MEDIA.fullmatch, words)) and not any(map(_WORDY.fullmatch, words))
+        is_amazons = is_amazon and _AMAZONS_OWN.fullmatch(key(name))
+        return not (
+            is_media or is_amazons or _NOT_DESCRIPTIVE.fullmatch(key(name)) or _ID.search(name)
+        )
+
+    return in_order(filter(describes, dict.fromkeys(header)))
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -64,11 +76,11 @@ def among_events(header: Sequence[str]) -> list[str | None]:
 def chosen(path: Path, header: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """The columns that `data.text_columns` names."""
     for name in wanted:
-        if not matching(header, name):
+        if not chosen_columns(header, name):
             raise DataError(
                 f"{path}: no {name!r} column for data.text_columns among {listed(header)}."
             )
-    return [matching(header, name)[0] for name in dict.fromkeys(wanted)]
+    return [chosen_columns(header, name)[0] for name in dict.fromkeys(wanted)]
 
 
 def title_of(cell: str | None) -> str:
@@ -86,7 +98,7 @@ def text_of(title: str, cells: Mapping[str, str | None]) -> str:
             )
         elif words := _words(cell):
             pieces.append(f"{key(name).capitalize()}: {words}")
-    return ". ".join(filter(None, pieces))[:_KEPT_CHARACTERS].strip()
+    return ". ".join(filter(None, pieces))[:KEPT_CHARACTERS].strip()
 
 
 def _unescaped(text: str) -> str:
@@ -99,7 +111,7 @@ def _words(cell: str | None) -> str:
     if cell and cell.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
             value = list(_leaves(json.loads(cell)))
-    text = ", ".join(dict.fromkeys(_leaves(value)))[: 2 * _KEPT_CHARACTERS]
+    text = ", ".join(dict.fromkeys(_leaves(value)))[: 2 * KEPT_CHARACTERS]
     return " ".join(_unescaped(_MARKUP.sub(" ", text)).replace("|", ", ").split())
 
 

@@ -1,5 +1,7 @@
 """Tell views, carts, purchases and returns apart, and both from rows that are no choice at all."""
 
+import os
+import re
 from pathlib import Path
 
 from gemrec import sql
@@ -33,6 +35,15 @@ _MOST_SPELLINGS = 1_000
 
 def usual(spelling: str) -> str | None:
     return _USUAL.get(headers.key(spelling))
+
+
+def of_files(paths: tuple[Path, ...], config: DataConfig) -> list[str | None]:
+    """Each part's kind, where their names differ in it, as `views.csv` and `orders.csv` do."""
+    folder = os.path.commonpath(paths)
+    words = [re.findall("[a-z]+", str(path.relative_to(folder)).lower()) for path in paths]
+    named = [{kind for word in name if (kind := usual(word)) in KINDS} for name in words]
+    kinds = [min(found) if len(found) == 1 else None for found in named]
+    return kinds if len(set(kinds)) > 1 and config.columns.kind is None else [None] * len(paths)
 
 
 def read_kinds(db: sql.Database, config: DataConfig, path: Path, column: str) -> list[str]:

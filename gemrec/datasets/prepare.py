@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from gemrec import sql
 from gemrec.columns import IS_AVAILABLE, ITEM, TEXT
+from gemrec.datasets import served
 from gemrec.datasets.bids import keep_bids
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.events import EventLog, read_log
@@ -35,7 +36,7 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
     if config.keep_duplicates is None:
         config = replace(config, keep_duplicates=source.keeps_duplicates)
     with sql.connect() as db:
-        log = read_log(db, source.interactions, config, source.items)
+        log = read_log(db, source.interactions, config, source.items, source.served)
         if "is_ad" in log.columns and not source.bids:
             raise DataError(
                 f"{log.path}: the column {log.columns['is_ad']!r} marks real ads, which need a "
@@ -44,9 +45,8 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
         rows_read, dropped = _deduplicate(db, log)
         dropped |= _keep_core(db, log, config.core, config.user_stride or source.user_stride)
         sql.build(db, "prepare/catalogue")
-        # Where the items have both a `sku` and a `product_id`, the events' own name tells which.
-        config = replace(config, columns=replace(config.columns, item=log.columns["item"]))
-        catalogue = read_items(db, source.items, config, log.described)
+        config = config.joining(log.columns["item"])
+        catalogue = read_items(db, source.items, config, log.described, source.served)
         facts = write_interactions(db, log, config, out) | _describe(db, log, config)
         if dropped["k_core"] or dropped.get("user_sample"):
             facts["traffic_splits"] = write_traffic(db, log, config, out)
@@ -67,10 +67,12 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
         "columns": log.columns,
         "text_columns": catalogue.text_columns,
         "unused_files": [path.name for path in source.unused[:_UNUSED_FILES_NAMED]],
-        "notes": log.notes + catalogue.notes,
+        "notes": list(dict.fromkeys(log.notes + catalogue.notes)),
     }
     if IS_AVAILABLE in items.column_names:
         account["items_unavailable"] = items[IS_AVAILABLE].to_pylist().count(False)
+    if source.served:
+        account["served_events"] = pq.read_metadata(source.served / served.EVENTS).num_rows
     if source.bids:
         account["bid_rows"] = keep_bids(source.bids, config, items[ITEM].to_pylist(), out)
     write_json(out / "account.json", account)

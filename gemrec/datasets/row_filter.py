@@ -19,7 +19,7 @@ def wanted(part: Part) -> str:
 
 def _met(part: Part, condition: str) -> str:
     name, operator, value = condition_parts(condition)
-    if not (found := headers.matching(part.header, name)):
+    if not (found := headers.chosen_columns(part.header, name)):
         raise DataError(
             f"{part.path}: no {name!r} column for data.filter among {headers.listed(part.header)}."
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gemrec.datasets import folders
 from gemrec.datasets.demo import SYNTHETIC_MARK, write_shop
 from gemrec.datasets.demo_baskets import write_basket_shop
 from gemrec.datasets.download import fetch
@@ -27,18 +28,18 @@ _DEMOS = {  # the generator, users and items
     "demo-baskets-tiny": (write_basket_shop, 150, 120),
 }
 
-_TABLE = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|dat|data|inter|item)(\.gz(ip)?)?$")
-_NOT_DATA = re.compile(r"[._~]|readme|licen[sc]e|synthetic\.txt")
 # The first pattern found in a name, in lower case, gives the role of a file or a subfolder.
 _ROLES = (
     ("items", r"^meta|\.item(\.gz)?$"),
     ("bids", r"(?<![a-z])bids?(?![a-z])"),
     ("events", r"interaction|event|rating|view|click|purchase|transaction|orders"),
     ("events", r"\.inter|^u\.data"),
+    ("lines", r"(order|line|cart|basket|invoice|user|wishlist)s?[ _-]?(item|product|line|detail)"),
     ("items", r"^(item|product|article|movies|(steam_)?games|embedding)"),
     ("items", r"[ _-](items|products)|catalog"),
     ("users", r"^(users?|customers?)\."),
 )
+_MAIN_ITEMS = re.compile(r"(items?|products?|articles?|movies|catalog(ue)?)\.")  # its titles win
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,14 @@ class Source:
     synthetic: bool = False
     user_stride: int = 1
     keeps_duplicates: bool = False
+    partitions: tuple[str, ...] = ()  # what folders' names add to the files, for a cache to see
+    served: Path | None = None  # a folder with the ad server's events and items
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return self.interactions + self.items + self.bids
+        names = ("events.parquet", "items.parquet")
+        served = tuple(self.served / name for name in names) if self.served else ()
+        return self.interactions + self.items + self.bids + served
 
 
 def locate(
@@ -86,18 +91,15 @@ def locate(
         bids=parts(bids) if bids else source.bids,
     )
     given = (_existing(path) for path in (data, interactions, items, bids) if path)
-    seen = {file for path in given for file in _files(path)}
-    return replace(source, unused=tuple(sorted(seen - {*source.files})))
+    seen = {file for path in given for file in folders.files(path)}
+    values = tuple(str(folders.partitions(path)) for path in source.files)
+    return replace(source, unused=tuple(sorted(seen - {*source.files})), partitions=values)
 
 
 def parts(path: Path) -> tuple[Path, ...]:
     """A file itself, or the tables anywhere in a folder, with day-2 before day-10."""
     path = _existing(path)
-    if not path.is_dir():
-        return (path,)
-    if found := tuple(file for file in _files(path) if _TABLE.search(file.name.lower())):
-        return found
-    raise DataError(f"{path}: no CSV, TSV, JSON Lines or Parquet files in this folder.")
+    return folders.filled(folders.tables(path)) if path.is_dir() else (path,)
 
 
 def _existing(path: Path) -> Path:
@@ -105,16 +107,6 @@ def _existing(path: Path) -> Path:
     if not path.exists():
         raise DataError(f"{path}: no such file or folder.")
     return path
-
-
-def _files(folder: Path) -> list[Path]:
-    found = (
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(_NOT_DATA.match(part.lower()) for part in path.relative_to(folder).parts)
-    )
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def _role(name: str) -> str:
@@ -125,19 +117,22 @@ def _in_folder(folder: Path) -> Source:
     if not folder.is_dir():
         raise DataError(f"{folder} is a file. Give it as --interactions, or its folder as --data.")
     roles: dict[str, tuple[Path, ...]] = defaultdict(tuple)
-    tables = parts(folder)
+    tables = folders.tables(folder)
     # Amazon's later reviews are named only by their category, as in `Baby_Products.jsonl`.
     categories = {_category(path) for path in tables}
     for path in tables:
         name = path.relative_to(folder).parts[0]
         is_reviews = re.sub(r"(_5)?\..*", "", name) in categories
         roles["events" if is_reviews else _role(name)] += (path,)
-    events = roles["events"] or roles[""]
+    events = folders.filled(roles["events"] or roles["lines"] or roles[""])
     if not events:
         raise DataError(f"{folder}: no file of events. Name it with --interactions.")
-    items = tuple(path for path in roles["items"] if not _of_another_category(path, events))
+    items = folders.filled([p for p in roles["items"] if not _of_another_category(p, events)])
+    items = tuple(sorted(items, key=lambda path: not _MAIN_ITEMS.match(path.name.lower())))
     synthetic = (folder / SYNTHETIC_MARK).exists()
-    return Source(folder.resolve().name, events, items, roles["bids"], synthetic=synthetic)
+    return Source(
+        folder.resolve().name, events, items, folders.filled(roles["bids"]), synthetic=synthetic
+    )
 
 
 def _of_another_category(path: Path, events: tuple[Path, ...]) -> bool:

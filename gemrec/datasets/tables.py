@@ -6,16 +6,18 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
 from gemrec import sql
-from gemrec.datasets import delimited, headers, limits, spool
+from gemrec.datasets import delimited, folders, headers, limits, spool
 from gemrec.datasets.config import DataConfig
 from gemrec.errors import DataError
 
+_SAMPLED_ROWS = 500
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -28,6 +30,24 @@ class Part:
     header: list[str]
     types: list[str]
     config: DataConfig
+    partitions: tuple[str, ...] = ()  # the columns that come from the names of its folders
+
+    @cached_property
+    def _first_rows(self) -> list[tuple]:
+        cells = ", ".join(self._plain(index) for index in range(len(self.header)))
+        return self.db.sql(f"select {cells} from part limit {_SAMPLED_ROWS}").fetchall()
+
+    @property
+    def sampled_rows(self) -> int:
+        return len(self._first_rows)
+
+    @cached_property
+    def sample(self) -> dict[str, list[str]]:
+        """Each column's values in the first rows, without the missing ones."""
+        columns = zip(self.header, zip(*self._first_rows, strict=True), strict=False)
+        missing = {"", "NaT", *self.config.missing_ids}
+        sample = {name: [(cell or "").strip() for cell in cells] for name, cells in columns}
+        return {name: [c for c in sample.get(name, []) if c not in missing] for name in self.header}
 
     def find(self, field: str, *, required: bool = False) -> str | None:
         return headers.find(self.path, self.header, field, self.config.columns, required=required)
@@ -37,26 +57,37 @@ class Part:
         if name is None:
             return "null::text"
         index = self.header.index(name)
+        is_text = self.types[index] in ("VARCHAR", "BLOB")
+        return f"tidy({self._plain(index)})" if is_text else self._plain(index)
+
+    def _plain(self, index: int) -> str:
         column, kind = f"c{index}", self.types[index]
         if kind in ("FLOAT", "DOUBLE"):
             return f"float_text({column}, {24 if kind == 'FLOAT' else 53})"
         if kind.endswith(("]", ")")) and not kind.startswith(("DECIMAL", "ENUM")):
-            return f"to_json({column})::text"
-        return f"tidy({column}::text)"
+            as_text = f"list_transform({column}, lambda cell: blob_text(cell))"
+            return f"to_json({as_text if kind == 'BLOB[]' else column})::text"
+        if kind.startswith("DECIMAL"):
+            return rf"regexp_replace({column}::text, '\.0+$', '')"
+        return f"blob_text({column})" if kind == "BLOB" else f"{column}::text"
 
-    def ids(self, name: str | None) -> str:
+    def ids(self, name: str | None, *, may_be_nested: bool = False) -> str:
         """SQL for a column of ids, as written, unless all of them end in `.0`.
 
         pandas writes whole numbers so in any file where one is missing, and not in the next.
         """
         text = self.text(name)
-        if self._always(rf"regexp_full_match({text}, '\d+\.0')"):
-            return f"split_part({text}, '.', 1)"
-        if self._always(f"left({text}, 1) in ('[', '{{') and json_valid({text})"):
+        if name is None:
+            return text
+        missing = sql.strings(self.config.missing_ids)
+        if self.always(rf"regexp_full_match({text}, '-?\d+\.0+') or {text} in {missing}"):
+            return rf"regexp_replace({text}, '\.0+$', '')"
+        is_nested = f"left({text}, 1) in ('[', '{{') and json_valid({text})"
+        if not may_be_nested and self.always(is_nested):
             raise DataError(f"{self.path}: {name!r} holds lists or objects. Give one id per row.")
         return text
 
-    def _always(self, condition: str) -> bool:
+    def always(self, condition: str) -> bool:
         """Whether it holds wherever it is not null. The first exception ends the scan."""
         return not sql.scalar(self.db, f"select 1 from part where not ({condition}) limit 1")
 
@@ -68,9 +99,16 @@ def opened(db: sql.Database, path: Path, config: DataConfig) -> Iterator[Part]:
         copy = Path(scratch) / "part"
         try:
             header, relation = _read(db, path, config, copy)
-            names = (f"#{index + 1} as c{index}" for index in range(len(header)))
-            relation.project(", ".join(names)).create_view("part")
-            yield Part(db, path, header, [str(kind) for kind in relation.types], config)
+            added = {
+                name: "null::text" if value is None else sql.string(value)
+                for name, value in folders.partitions(path).items()
+                if not headers.matching(header, name)
+            }
+            header = [*header, *added]
+            cells = [*(f"#{index + 1}" for index in range(len(relation.columns))), *added.values()]
+            relation = relation.project(", ".join(f"{c} as c{n}" for n, c in enumerate(cells)))
+            relation.create_view("part")
+            yield Part(db, path, header, [str(kind) for kind in relation.types], config, (*added,))
         except spool.DAMAGED as error:
             raise DataError(f"{path}: the gzip file is cut off or damaged ({error}).") from None
         except OSError as error:
@@ -92,7 +130,7 @@ def _read(
             return relation.columns, relation
     if magic.startswith(_PACKED):
         raise DataError(f"{path}: a workbook, or packed with other than gzip. Save it as CSV.")
-    if spool.copy_text(path, config.encoding, copy):
+    if spool.copy_text(path, config.encoding_of(path), copy):
         return _records(db, path, copy)
     return delimited.read(db, path, config, copy)
 

@@ -1,10 +1,12 @@
 """Work out how a column of times is written, and give the SQL that turns it into Unix seconds."""
 
+import re
 from pathlib import Path
 
 import duckdb
 
 from gemrec import sql
+from gemrec.datasets import zones
 from gemrec.errors import DataError, SettingsError
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", "T%H%M%S")
@@ -22,6 +24,8 @@ _MONTH_FIRST = ("%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y")
 def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) -> str:
     """SQL for `raw_events.written_time` in Unix seconds. Fails if a time is unclear."""
     db.execute("create table spelled_times (written_time text)")
+    if (time_format is None or "%Z" in time_format) and zones.to_offsets(db, paths[0]):
+        time_format = time_format and time_format.replace(" %Z", "%z").replace("%Z", "%z")
     if time_format is None:
         kinds = sql.row(db, "read/time_kinds")
         if kinds["is_compact_date"]:
@@ -29,9 +33,9 @@ def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) 
         if kinds["is_spreadsheet_day"]:  # days since 1899-12-30
             return "round((replace(written_time, ',', '.')::double - 25569) * 86400)"
     formats = {
-        order + suffix: _formats(dates, zones) if time_format is None else [time_format]
+        order + suffix: _formats(dates, ends) if time_format is None else _chosen(time_format)
         for order, dates in (("day_first", _DAY_FIRST), ("month_first", _MONTH_FIRST))
-        for suffix, zones in (("", _UTC), ("_zoned", _OFFSETS))
+        for suffix, ends in (("", _UTC), ("_zoned", _OFFSETS))
     }
     try:
         sql.build(db, "read/spelled_times", is_chosen=time_format is not None, **formats)
@@ -45,10 +49,16 @@ def seconds(db: sql.Database, time_format: str | None, paths: tuple[Path, ...]) 
     return f"coalesce({reading}, plain_seconds(written_time))"
 
 
-def _formats(dates: tuple[str, ...], zones: tuple[str, ...]) -> list[str]:
+def _chosen(time_format: str) -> list[str]:
+    """A format for dates alone also reads them with a time of day from another column."""
+    has_clock = re.search("%-?[HIcXT]", time_format)
+    return [time_format] if has_clock else [time_format + clock for clock in _CLOCKS]
+
+
+def _formats(dates: tuple[str, ...], ends: tuple[str, ...]) -> list[str]:
     return [
         date + clock + zone
-        for zone in zones
+        for zone in ends
         for date in (*dates, *_UNMISTAKABLE, *_YEAR_FIRST)
         for clock in _CLOCKS
         if clock or not zone

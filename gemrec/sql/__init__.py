@@ -1,6 +1,6 @@
 """Run the queries in this folder. Each file is one `select`, named after the table it makes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -78,6 +78,11 @@ def literal(path: Path) -> str:
 def string(value: str) -> str:
     """A user's text as a string in a query, where a parameter cannot be used."""
     return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def strings(values: Iterable[str]) -> str:
+    """A list of them."""
+    return f"[{', '.join(map(string, values))}]::text[]"
 
 
 def quoted(column: str) -> str:

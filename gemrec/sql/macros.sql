@@ -31,10 +31,15 @@ create macro float_text(number, bits) as (
     end
 );
 
+-- Bytes as the text that they spell, as some writers of Parquet store it, or else escaped.
+create macro blob_text(bytes) as (coalesce(try(decode(bytes)), bytes::text));
+
 -- The ways in which exports write "no value" in a column that does not hold names.
 create macro given(cell) as (
     if(lower(cell) in ('na', 'n/a', 'nan', 'nat', 'none', 'null', '-'), null, cell)
 );
+
+create macro unless_among(cell, words) as (if(list_contains(words, cell), null, cell));
 
 -- Unix seconds from seconds, milliseconds, microseconds or nanoseconds, told apart by size.
 create macro epoch_seconds(number) as (
@@ -65,5 +70,10 @@ create macro compact_seconds(cell) as (
 -- A cell that says no, as exports write a flag.
 create macro says_no(cell) as (lower(cell) in ('false', 'f', '0', '0.0', '0,0', 'no', 'n'));
 
-create type event_kind as enum ('view', 'cart', 'purchase', 'return');
-create type drop_reason as enum ('filter', 'incomplete', 'unclicked', 'kind');
+-- A list whose nulls are replaced from another, which may itself be null.
+create macro filled_from(cells, spare) as (
+    list_transform(list_zip(cells, spare), lambda pair: coalesce(pair[1], pair[2]))
+);
+
+create type event_kind as enum ('view', 'cart', 'purchase', 'return');  -- noqa: LT01
+create type drop_reason as enum ('filter', 'incomplete', 'unclicked', 'kind');  -- noqa: LT01

@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from gemrec.datasets.bids import read_bids, write_bids
+from gemrec.datasets.bids import read_bids, read_click_bids, write_bids
 from gemrec.datasets.config import DataConfig
 from gemrec.errors import DataError
 
@@ -30,7 +30,7 @@ def test_an_unclear_comma_is_a_setting(bids):
     assert bids("1,250", decimal=".") == {"000": 1250}
 
 
-@pytest.mark.parametrize("amount", ["-1", "nan", "1e999", "", "about 2", "0,5"])
+@pytest.mark.parametrize("amount", ["-1", "nan", "1e999", "1e200", "about 2", "0,5"])
 def test_a_bad_amount_names_its_item(bids, amount):
     with pytest.raises(DataError, match="the bid for item '001'"):
         bids("0.25", amount)
@@ -58,4 +58,35 @@ def test_written_bids_come_back_the_same_and_hold_no_formula(tmp_path):
 def test_every_row_of_the_bids_is_accounted_for(read):
     files = {"events.csv": "user,item\nu,a\nu,b\n", "bids.csv": "item,bid\na,2\na,2\nb,0\nz,1\n"}
     rows = {"read": 4, "duplicate": 1, "zero": 1, "outside_catalogue": 1}
+    assert read(files).account["bid_rows"] == rows
+
+
+def test_advertisers_may_share_an_item(saved):
+    text = "item,bid,Advertiser\na,1,Acme\na,2,Bolt\nb,3,\n"
+    folder = saved({"bids.csv": text})
+    assert read_click_bids(folder) == [("a", 1, "Acme"), ("a", 2, "Bolt"), ("b", 3, None)]
+    assert read_bids(folder) == {"a": 2, "b": 3}
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second", "live"),
+    [
+        ("Campaign status", "Eligible", "CAMPAIGN_PAUSED", {"a": 1}),
+        ("is_active", "1", "0", {"a": 1}),
+        ("paused", "TRUE", "", {"b": 2}),
+        ("State", "Ohio", "Texas", {"a": 1, "b": 2}),
+    ],
+)
+def test_only_live_bids_count(saved, column, first, second, live):
+    assert read_bids(saved({"bids.csv": f"item,bid,{column}\na,1,{first}\nb,2,{second}\n"})) == live
+
+
+def test_an_unknown_state_is_not_guessed(saved):
+    with pytest.raises(DataError, match="the status 'limited' means a live bid"):
+        read_bids(saved({"bids.csv": "item,bid,status\na,1,enabled\nb,2,limited\n"}))
+
+
+def test_bids_join_on_the_column_that_holds_the_events_ids(read):
+    files = {"events.csv": "user,product_id\nu,44\n", "bids.csv": "ID,SKU,bid\n44,pot,2\n45,pan,\n"}
+    rows = {"read": 2, "blank": 1, "duplicate": 0, "zero": 0, "outside_catalogue": 0}
     assert read(files).account["bid_rows"] == rows

@@ -1,0 +1,44 @@
+"""Add what the ad server saw to a team's own files. Its two tables have fixed columns."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from gemrec import sql
+from gemrec.columns import EMBEDDING, IS_AD, ITEM, TEXT, TITLE
+from gemrec.datasets.config import KindsConfig
+from gemrec.datasets.item_rows import Item
+
+EVENTS = "events.parquet"
+ITEMS = "items.parquet"
+
+
+def append_events(
+    db: sql.Database, folder: Path, columns: dict[str, str], kinds: KindsConfig, *, has_kinds: bool
+) -> None:
+    """Extend `typed_events`, whose log has these `columns`."""
+    sql.attach(db, "served", folder / EVENTS)
+    sql.build(
+        db,
+        "read/served_events",
+        has_times="time" in columns,
+        has_ads=IS_AD in columns,
+        has_kinds=has_kinds,
+        targets=list(kinds.targets),
+        dropped=list(kinds.dropped),
+    )
+    db.execute("insert into typed_events by name from served_events; drop table served_events")
+
+
+def added_items(folder: Path, *, with_vectors: bool) -> dict[str, Item]:
+    """The items added while serving. Beside items that have vectors, only those that have one."""
+    return {
+        row[ITEM]: Item(
+            row[TITLE] or "",
+            {TEXT: row[TEXT]},
+            np.array(row[EMBEDDING], dtype=np.float32) if with_vectors else None,
+        )
+        for row in pq.read_table(folder / ITEMS).to_pylist()
+        if row.get(EMBEDDING) or not with_vectors
+    }
