@@ -97,8 +97,8 @@ def _read(
                 mixed = headers.listed(sorted(currencies))
                 raise DataError(f"{path}: the bids mix {mixed}. Use one currency.")
             numbers = amounts(path, [row[:2] for row in rows], config.decimal)
-            for (written_id, _, advertiser, _), amount in zip(rows, numbers, strict=True):
-                key = _item_id(path, written_id, amount), advertiser
+            for (written, _, advertiser, _), amount in zip(rows, numbers, strict=True):
+                key = written_id(path, written, amount), advertiser
                 counts["duplicate"] += key in offers
                 if offers.setdefault(key, amount) != amount:
                     raise DataError(
@@ -123,7 +123,7 @@ def _live_rows(part: Part, counts: Counter[str]) -> list[tuple]:
     return priced
 
 
-def _item_id(path: Path, written: str | None, amount: float) -> str:
+def written_id(path: Path, written: str | None, amount: float) -> str:
     if written is None:
         raise DataError(f"{path}: the bid {amount} has no item id.")
     if len(written) > limits.ID_CHARACTERS:

@@ -1,6 +1,5 @@
 """From a team's files to the canonical tables, with an account of every row."""
 
-from bisect import bisect_left
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from gemrec.columns import IS_AVAILABLE, ITEM, TEXT
 from gemrec.datasets import served
 from gemrec.datasets.bids import keep_bids
 from gemrec.datasets.config import DataConfig
+from gemrec.datasets.core import keep_core
 from gemrec.datasets.events import EventLog, read_log
 from gemrec.datasets.items import read_items
 from gemrec.datasets.source import Source
@@ -43,7 +43,7 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
                 "bids file. Give --bids, or ignore the column with --set data.columns.is_ad=."
             )
         rows_read, dropped = _deduplicate(db, log)
-        dropped |= _keep_core(db, log, config.core, config.user_stride or source.user_stride)
+        dropped |= keep_core(db, log.path, config.core, config.user_stride or source.user_stride)
         sql.build(db, "prepare/catalogue")
         config = config.joining(log.columns["item"])
         catalogue = read_items(db, source.items, config, log.described, source.served)
@@ -98,23 +98,6 @@ def _deduplicate(db: sql.Database, log: EventLog) -> tuple[int, dict[str, int]]:
     return read, {"incomplete": 0, **counts, "duplicate": kept - _count(db, "events")}
 
 
-def _keep_core(db: sql.Database, log: EventLog, k: int, stride: int) -> dict[str, int]:
-    """Make `core_users` and `core_items`, and return how many events they leave out."""
-    if not (in_core := _core(db, k)):
-        largest = bisect_left(range(1, k), True, key=lambda smaller: not _core(db, smaller))
-        raise DataError(
-            f"{log.path}: no events are left once users and items with fewer than {k} are "
-            f"dropped. The largest k that works is {largest}: use --set data.core={largest}."
-        )
-    sql.build(db, "prepare/core_users", stride=stride)
-    sql.build(db, "prepare/core_items")
-    dropped = {"k_core": _count(db, "events") - in_core}
-    if stride > 1:
-        dropped["user_sample"] = in_core - _count(db, "core semi join core_users using (user_key)")
-    db.execute("drop table core")
-    return dropped
-
-
 def _describe(db: sql.Database, log: EventLog, config: DataConfig) -> dict[str, Any]:
     """The baskets and kinds of the interactions just written."""
     facts: dict[str, Any] = {}
@@ -144,13 +127,3 @@ def _refuse_reused_positions(db: sql.Database, path: Path) -> None:
             f"{path}: a user has position {position:g} at two different times, so the column is "
             "not the order of their events. Order by time with --set data.columns.position=."
         )
-
-
-def _core(db: sql.Database, k: int) -> int:
-    """Make the table `core`, in which every user and item has k events, and return its size."""
-    db.execute("create or replace table core as select user_key, item_key, file_order from events")
-    before, after = -1, _count(db, "core")
-    while after != before:
-        sql.build(db, "prepare/core", k=k)
-        before, after = after, _count(db, "core")
-    return after

@@ -26,11 +26,7 @@ _SHARED: dict[str, dict[str | None, float]] = {
 
 def to_offsets(db: sql.Database, path: Path) -> bool:
     """Rewrite `raw_events.written_time`, and return whether any time had such a name."""
-    query = (
-        "select distinct regexp_extract(written_time, $zoned, 2) as zone from raw_events "
-        "where ascii(right(written_time, 1)) between 65 and 89 and zone != '' order by 1"
-    )
-    names = [name for (name,) in db.execute(query, {"zoned": _ZONED}).fetchall()]
+    names = [name for (name,) in db.execute(sql.text("read/zones"), {"zoned": _ZONED}).fetchall()]
     if not {*names} - {"UTC", "GMT"} or (len(names) == 1 and names[0] not in _HOURS | _SHARED):
         return False
     for name in names:

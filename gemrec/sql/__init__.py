@@ -11,7 +11,7 @@ import duckdb
 Database = duckdb.DuckDBPyConnection
 
 _FOLDER = Path(__file__).parent
-_MEMORY = "2GB"  # larger tables spill to a temporary folder
+_MEMORY = "3GB"  # larger tables spill to a temporary folder
 
 
 @contextmanager
