@@ -1,0 +1,1 @@
+"""The HTTP ad server: campaigns, pacing, billing and the log of what was served."""
