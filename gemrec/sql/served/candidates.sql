@@ -1,0 +1,28 @@
+-- One row per request, business line and item. The score is the click probability at the top.
+with parsed as (
+    select
+        request_id,
+        from_json(candidates, '{
+            "item_id": ["text"], "business": ["text"], "score": ["double"], "bid": ["bigint"],
+            "advertiser": ["text"], "campaign": ["text"]
+        }') as lists
+    from screens
+),
+
+offers as (
+    select
+        parsed.request_id,
+        unnest(parsed.lists.item_id) as item_id,
+        unnest(parsed.lists.business) as business,
+        unnest(parsed.lists.score) as score,
+        unnest(parsed.lists.bid) / 1e6 as bid,
+        unnest(parsed.lists.advertiser) as advertiser,
+        unnest(parsed.lists.campaign) as campaign
+    from parsed
+)
+
+select
+    *,
+    if(business = 'ad', score, null) as pctr
+from offers
+order by request_id, business, item_id

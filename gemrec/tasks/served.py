@@ -1,0 +1,44 @@
+"""What a run takes from the ad server's log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemrec.datasets.source import Source
+from gemrec.runtime.console import say
+from gemrec.tasks.step import Job, plain_task, step
+
+
+@contextmanager
+def with_served(source: Source, state: str | Path | None) -> Iterator[Source]:
+    """The source with the server's events too. Their copy lasts only as long as the block."""
+    if state is None:
+        yield source
+        return
+    with TemporaryDirectory(prefix="gemrec-served-") as scratch:
+        export_served(str(state), Path(scratch))
+        yield replace(source, served=Path(scratch))
+
+
+@plain_task(retry=True)
+def export_served(state: str, out: Path) -> None:
+    """Never cached, since the server goes on."""
+    from gemrec.server.export import export
+
+    rows = export(state, out)
+    say(f"✓ {'served log':<12} {rows['requests']:,} screens, {rows['events']:,} users' events")
+
+
+@step("gemrec.stages.served")
+def fit_clicks(job: Job, served: Path) -> None:
+    """Fit position bias and the click model, and compare predicted clicks with real ones."""
+    from gemrec.stages.served import learn
+
+    learn(served, job.out)
+
+
+def click_rates(fitted: Path | None) -> Path | None:
+    """The file for the screens step, if the log had clicks enough."""
+    return next(fitted.glob("click_rates.json"), None) if fitted else None
