@@ -1,6 +1,7 @@
 """Read stock and status columns, which say that an item or a bid must not be shown."""
 
 import re
+import unicodedata
 
 from gemrec import sql
 from gemrec.datasets.headers import key, listed
@@ -25,6 +26,7 @@ _REVERSED = _keys(
 )
 # Shops number their statuses in different ways, so only words count here.
 _STATUS = _keys("status product_status item_status listing_status")
+_COUNT = re.compile(r"(\+|(?P<minus>[-−]))?(?P<digits>[.,]?\d[\d.,' ]*)([eE][+-]?\d+)?")
 _NO, _YES = _keys("false f no n"), _keys("true t yes y")
 _UNAVAILABLE = _keys(
     "out_of_stock oos no_stock not_in_stock sold_out sold unavailable not_available discontinued "
@@ -87,8 +89,8 @@ def allows(column: str, cell: str | None, *, is_chosen: bool) -> bool:
     word = key((cell or "").rpartition("schema.org/")[2])
     if word in _UNAVAILABLE:
         return False
-    if re.fullmatch(r"-?\d+([.,]\d*)?", cell or ""):
-        says_yes = float(str(cell).replace(",", ".")) > 0
+    if count := _COUNT.fullmatch(unicodedata.normalize("NFKC", cell or "")):
+        says_yes = not count["minus"] and bool(re.search("[1-9]", count["digits"]))
     elif word in _NO | _YES:
         says_yes = word in _YES
     else:

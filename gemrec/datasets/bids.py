@@ -92,7 +92,7 @@ def _read(
         for path in paths:
             with opened(db, path, config) as part:
                 rows = _live_rows(part, counts)
-            currencies |= {currency.upper() for *_, currency in rows if currency}
+            currencies |= {headers.key(unit).upper() or unit for *_, unit in rows if unit}
             if len(currencies) > 1:
                 mixed = headers.listed(sorted(currencies))
                 raise DataError(f"{path}: the bids mix {mixed}. Use one currency.")

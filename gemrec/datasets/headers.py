@@ -1,6 +1,7 @@
 """Recognise columns by their usual names, in any case and spacing."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -51,7 +52,7 @@ USUAL_COLUMNS = ColumnsConfig()
 def key(name: str) -> str:
     """A name without case, spacing, a unit in brackets or a RecBole type: `User ID` is `userid`."""
     bare = re.sub(r":(token|float)(_seq)?$|(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", name.strip())
-    return re.sub(r"[\W_]+", "", bare.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", bare).casefold())
 
 
 def matching(header: Sequence[str], name: str) -> list[str]:

@@ -41,6 +41,11 @@ def test_currencies_do_not_mix(bids):
         bids("$1", "€1")
 
 
+def test_one_currency_may_be_typed_in_several_ways(saved):
+    text = "item,bid,currency\na,1,USD\nb,2,usd.\nc,3,\n"
+    assert read_bids(saved({"bids.csv": text})) == {"a": 1, "b": 2, "c": 3}
+
+
 def test_an_item_has_one_bid(saved):
     with pytest.raises(DataError, match="'a' has two bids"):
         read_bids(saved({"bids.csv": "item,bid\na,1\na,2\n"}))
