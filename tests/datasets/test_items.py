@@ -85,7 +85,7 @@ def test_precomputed_embeddings_follow_their_items(read, files):
     ("column", "yes", "no"),
     [
         ("in_stock", "TRUE", "FALSE"),
-        ("Stock", "1,200", "0.0E+00"),
+        ("Stock", '"1,200"', "0.0E+00"),
         ("status", "0", "Discontinued"),
         ("availability", "", "https://schema.org/OutOfStock"),
         ("is_deleted", "0", "1"),
