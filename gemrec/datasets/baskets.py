@@ -6,7 +6,9 @@ from gemrec.datasets.config import DataConfig
 _DAY = 86_400
 
 
-def basket_rules(db: sql.Database, config: DataConfig, *, is_sequence: bool) -> list[str]:
+def basket_rules(
+    db: sql.Database, config: DataConfig, notes: list[str], *, is_sequence: bool
+) -> list[str]:
     """What makes a basket of `typed_events`: `order`, `time`, both in that order, or nothing.
 
     In a log that `is_sequence` (ratings, reviews, numbered events) equal times mean nothing.
@@ -17,7 +19,14 @@ def basket_rules(db: sql.Database, config: DataConfig, *, is_sequence: bool) -> 
     by_time = config.baskets or (signs["has_fine_times"] and not is_sequence)
     if signs["has_orders"] and _is_shared(db, "order_id", f"floor(moment / {_DAY})"):
         return ["order", "time"] if by_time else ["order"]
-    return ["time"] if by_time and _is_shared(db, "floor(moment)") else []
+    if (is_sequence and not by_time) or not _is_shared(db, "floor(moment)"):
+        return []
+    if not by_time:
+        notes.append(
+            "Some users have several items on one day, which are taken one by one. If a day's "
+            "items are one order, use --set data.baskets=true."
+        )
+    return ["time"] if by_time else []
 
 
 def group_baskets(db: sql.Database, rules: list[str], config: DataConfig) -> None:

@@ -28,6 +28,8 @@ def append(
     found["item"] = part.find("item", required=True)
     time_columns, time = time_of(part, notes)
     found |= time_columns | {field: part.find(field) for field in _OPTIONAL}
+    if not (time_columns or found["position"]) and part.config.columns.position is None:
+        found["position"] = _order_numbers(part)
     if is_steam(part) and not part.config.columns.user:
         found["user"] = "username"
     user, item = part.ids(found["user"]), part.ids(found["item"])
@@ -53,6 +55,14 @@ def append(
         from part
     """)
     return {field: name for field, name in found.items() if name is not None}
+
+
+def _order_numbers(part: Part) -> str | None:
+    """The column that numbers each user's orders, which stands in for times as Instacart's does."""
+    for name in headers.matching(part.header, "order_number"):
+        if part.always(rf"regexp_full_match(coalesce({part.text(name)}, ''), '\d+')"):
+            return name
+    return None
 
 
 def describing(part: Part, *, has_items: bool) -> list[str | None]:

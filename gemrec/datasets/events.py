@@ -84,7 +84,7 @@ def read_log(
         sql.build(db, "read/event_items")
     db.execute("drop table raw_events")
     is_sequence = holds_opinions or "position" in log.columns
-    rules = basket_rules(db, config, is_sequence=is_sequence)
+    rules = basket_rules(db, config, log.notes, is_sequence=is_sequence)
     log.baskets = rules[0] if rules else None
     if served_folder:
         served.append_events(db, served_folder, log.columns, config.kinds, has_kinds=log.has_kinds)

@@ -76,7 +76,8 @@ def candidates(header: Sequence[str], field: str, columns: ColumnsConfig) -> lis
         return chosen_columns(header, chosen)
     else:
         names = _USUAL[field].split()
-    return next(filter(None, (matching(header, name) for name in names)), [])
+    present = set(map(key, header))
+    return next((matching(header, name) for name in names if key(name) in present), [])
 
 
 def position(name: str | None) -> int | None:

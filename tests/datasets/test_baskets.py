@@ -48,7 +48,9 @@ def test_what_makes_a_basket(read, extra, values, overrides, expected):
 )
 def test_a_day_is_a_basket_only_on_request(read, days):
     files = csv([("u", "a", days[0]), ("u", "b", days[0]), ("u", "c", days[1])])
-    assert column(read(files).events, "basket") == [None] * 3
+    by_default = read(files)
+    assert column(by_default.events, "basket") == [None] * 3
+    assert "data.baskets=true" in by_default.account["notes"][0]
     assert column(read(files, "baskets=true").events, "basket") == [0, 0, 1]
 
 
@@ -64,6 +66,12 @@ def test_orders_need_no_times(read):
     result = read(csv(rows, "user,item,basket_id"))
     assert result.histories == {"u": ["a", "c", "b", "c"]}
     assert column(result.events, "split") == ["train", "train", "test", "test"]
+
+
+def test_with_no_times_orders_go_by_their_numbers(read):
+    rows = [("u", "c", 9, 10), ("u", "a", 12, 2), ("u", "b", 12, 2)]
+    result = read(csv(rows, "user,item,order_id,order_number"))
+    assert (result.histories, column(result.events, "basket")) == ({"u": [*"abc"]}, [0, 0, 1])
 
 
 def random_log(seed):
