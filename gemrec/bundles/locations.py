@@ -10,6 +10,7 @@ from threading import Lock
 from gemrec.bundles.manifest import MANIFEST
 from gemrec.errors import BundleError
 from gemrec.runtime import home
+from gemrec.runtime.outputs import set_aside
 
 CHAMPION_URI = "models:/gemrec@champion"
 
@@ -24,8 +25,9 @@ def is_uri(location: str | os.PathLike[str]) -> bool:
 def bundle_folder(location: str | os.PathLike[str]) -> Path:
     """A bundle's folder, a run's `--out`, or an MLflow URI such as `models:/gemrec@champion`."""
     folder = _download(str(location)) if is_uri(location) else Path(location).expanduser()
-    nested = [folder / "model", *sorted(folder.glob("artifacts/*"))]
-    return next((path for path in (folder, *nested) if (path / MANIFEST).is_file()), folder)
+    places = [folder, folder / "model", *sorted(folder.glob("artifacts/*"))]
+    places += [set_aside(path) for path in map(Path.resolve, places[:2]) if path.name]
+    return next((path for path in places if (path / MANIFEST).is_file()), folder)
 
 
 def _download(uri: str) -> Path:

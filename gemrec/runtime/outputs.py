@@ -17,6 +17,7 @@ from gemrec.runtime import home
 RUN_RESULTS = ("interactions.parquet", "items.parquet", "bids.csv", "summary.json", "report.html")
 
 _RECORD = ".gemrec.json"  # which files in the folder are ours, by the command that wrote them
+_MODEL = "model"
 _LAST = "summary.json"  # is there only when the rest is
 
 
@@ -63,13 +64,46 @@ def _replace(staged: Path, out: Path, kind: str, names: list[str]) -> None:
     record = _record(out)
     earlier = record.get(kind, [])
     _write_record(out, record | {kind: sorted({*earlier, *names})})
-    for name in {*earlier} - {*names} | {_LAST} & {*names}:
+    if _LAST in names:
+        (out / _LAST).unlink(missing_ok=True)
+    swapped = {name for name in (*earlier, *names) if name.startswith(f"{_MODEL}/")}
+    if (staged / _MODEL).is_dir():
+        _swap(staged / _MODEL, (out / _MODEL).resolve(), ours=swapped)
+    else:
+        swapped = set()
+    for name in {*earlier} - {*names} - swapped:
         if (out / name).resolve().is_relative_to(out):
             (out / name).unlink(missing_ok=True)
-    for name in sorted(names, key=lambda name: name == _LAST):
+    for name in sorted({*names} - swapped, key=lambda name: name == _LAST):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (staged / name).replace(out / name)
     _write_record(out, record | {kind: names})
+
+
+def set_aside(model: Path) -> Path:
+    """Where the old model waits, whole, for the instant in which its own name is free."""
+    return model.with_name(f".{model.name}.gemrec-old")
+
+
+def _swap(new: Path, model: Path, ours: set[str]) -> None:
+    """Replace the model's folder as one, so that no reader finds a mixture of two models."""
+    old = set_aside(model)
+    if old.exists() and not model.exists():  # the last swap was killed halfway
+        old.rename(model)
+    shutil.rmtree(old, ignore_errors=True)
+    if model.exists():
+        for path in model.rglob("*"):
+            name = path.relative_to(model)
+            if f"{_MODEL}/{name.as_posix()}" not in ours and (path.is_symlink() or path.is_file()):
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, new / name, follow_symlinks=False)
+        model.rename(old)
+    try:
+        new.rename(model)
+    finally:
+        if old.exists() and not model.exists():
+            old.rename(model)
+    shutil.rmtree(old, ignore_errors=True)
 
 
 def _record(out: Path) -> dict[str, list[str]]:

@@ -1,9 +1,12 @@
 import errno
 import os
+import shutil
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
+from gemrec.bundles.locations import bundle_folder
 from gemrec.errors import GemrecError
 from gemrec.runtime.failures import full_disk_explained
 from gemrec.runtime.outputs import delivering
@@ -39,6 +42,41 @@ def test_new_results_replace_ours_and_spare_all_else(tmp_path):
     deliver(out, {"summary.json": "2", "model/new": "2"})
     expected = {"summary.json": "2", "model/new": "2", "slates.json": "s", "notes.txt": "mine"}
     assert contents(out) == expected
+
+
+def model_of(night):
+    return {"summary.json": night} | {f"model/{n}": night for n in ("a", "manifest.json", "z")}
+
+
+def test_after_a_kill_at_any_rename_one_whole_model_is_found_and_the_next_run_mends_all(
+    tmp_path, monkeypatch
+):
+    out, moments = tmp_path / "out", count()
+    deliver(out, model_of("1"))
+    (out / "model" / "notes.txt").write_text("mine")
+
+    def photographed(rename):
+        def call(*paths):  # a kill runs no handler, so it leaves the folder just as it is now
+            rename(*paths)
+            shutil.copytree(out, tmp_path / f"killed-{next(moments)}")
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, photographed(getattr(os, name)))
+        deliver(out, model_of("2"))
+
+    nights = set()
+    for killed in tmp_path.glob("killed-*"):
+        for location in (killed, killed / "model"):
+            files = contents(bundle_folder(location))
+            assert files["a"] == files["manifest.json"] == files["z"]
+            nights.add(files["a"])
+        deliver(killed, model_of("3"))
+        left = {k: v for k, v in contents(killed).items() if "gemrec-partial" not in k}
+        assert left == model_of("3") | {"model/notes.txt": "mine"}
+    assert nights == {"1", "2"}
 
 
 @pytest.mark.parametrize("theirs", ["items.parquet", "model"])
