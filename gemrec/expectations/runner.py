@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
+from great_expectations.checkpoint import UpdateDataDocsAction
 from great_expectations.data_context.types import base as settings
-from great_expectations.data_context.types import resource_identifiers as keys
 
 from gemrec.errors import DataError
 from gemrec.expectations.suites import SUITES, Rule
@@ -38,29 +38,30 @@ def check(
 ) -> CheckResult:
     """Raise `DataError` if `table` breaks a rule of the suite `name`, or one of `rules`.
 
-    `docs` gathers the latest result for each name, under `docs/index.html`.
+    `docs` gathers the results, under `docs/index.html`.
     """
     if docs:
         docs.mkdir(parents=True, exist_ok=True)
     # Great Expectations keeps one current context for the whole process.
     with _ONE_AT_A_TIME, FileLock(docs / ".lock") if docs else nullcontext():
         context = _context(docs)
-        suite = gx.ExpectationSuite(name=name, expectations=rules or SUITES[name]())
+        suite = context.suites.add_or_update(gx.ExpectationSuite(name, rules or SUITES[name]()))
         source = context.data_sources.add_pandas("gemrec").add_dataframe_asset(name)
         whole = source.add_batch_definition_whole_dataframe("rows")
-        results, rows = [], 0
+        validation = gx.ValidationDefinition(name=name, data=whole, suite=suite)
+        checkpoint = gx.Checkpoint(
+            name=name,
+            validation_definitions=[context.validation_definitions.add(validation)],
+            actions=[UpdateDataDocsAction(name="docs")] if docs else [],
+            result_format=_NO_VALUES,
+        )
         for frame, rows in _batches(table):  # noqa: B007
-            batch = whole.get_batch(batch_parameters={"dataframe": frame})
-            results.append(batch.validate(suite, result_format=_NO_VALUES))
-            if not results[-1].success:
-                break
-        if docs:
-            _document(context, suite, results)
-        outcomes = results[-1].results
-        if broken := next((outcome for outcome in outcomes if not outcome.success), None):
-            rule = broken.expectation_config.description
-            evidence = _evidence(batch, frame, broken)
-            raise DataError(f"The {name} table breaks the rule '{rule}'{evidence}.")
+            (result,) = checkpoint.run({"dataframe": frame}).run_results.values()
+            outcomes = result.results
+            if broken := next((outcome for outcome in outcomes if not outcome.success), None):
+                rule = broken.expectation_config.description
+                evidence = _evidence(whole.get_batch({"dataframe": frame}), frame, broken)
+                raise DataError(f"The {name} table breaks the rule '{rule}'{evidence}.")
     return CheckResult(name, rows, {o.expectation_config.description: o.success for o in outcomes})
 
 
@@ -109,21 +110,6 @@ def _batches(table: Path) -> Iterator[tuple[pd.DataFrame, int]]:
             overlap = joined.slice(len(joined) - 1)
         if not rows:
             yield overlap.to_pandas(), 0
-
-
-def _document(context: Any, suite: Any, results: list[Any]) -> None:
-    suite_key = keys.ExpectationSuiteIdentifier(suite.name)
-    context.expectations_store.set(suite_key, suite)
-    store = context.validation_results_store
-    for earlier in store.list_keys():
-        if earlier.expectation_suite_identifier == suite_key:
-            store.remove_key(earlier)
-    fresh = []
-    for number, result in enumerate(results, start=1):
-        result.meta["run_id"] = gx.RunIdentifier(run_name=f"batch-{number}")
-        fresh.append(keys.ValidationResultIdentifier(suite_key, result.meta["run_id"], suite.name))
-        store.set(fresh[-1], result)
-    context.build_data_docs(resource_identifiers=[suite_key, *fresh])
 
 
 def _evidence(batch: Any, frame: pd.DataFrame, broken: Any) -> str:

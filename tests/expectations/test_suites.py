@@ -102,7 +102,7 @@ def test_other_modules_bring_their_own_rules(saved):
         check("cheap", saved("bids"), rules=[suites.between("bid", 0, 1)])
 
 
-def test_data_docs_gather_the_latest_results_and_hold_no_values(saved, tmp_path):
+def test_data_docs_gather_the_results_and_hold_no_values(saved, tmp_path):
     docs = tmp_path / "it's $HOME docs"
     check("bids", saved("bids"), docs)
     check("items", saved("items"), docs)
@@ -110,7 +110,7 @@ def test_data_docs_gather_the_latest_results_and_hold_no_values(saved, tmp_path)
         check("items", saved("items", item_id=["<script>steal()</script>"] * 2), docs)
     pages = sorted((docs / "validations").rglob("*.html"))
     index = (docs / "index.html").read_text()
-    assert [page.stem for page in pages] == ["bids", "items"]
+    assert [page.stem for page in pages] == ["gemrec-bids", "gemrec-items", "gemrec-items"]
     assert all(page.relative_to(docs).as_posix() in index for page in pages)
-    assert "Failed" in pages[1].read_text()
+    assert "Failed" in pages[2].read_text()
     assert not any("steal()" in page.read_text() for page in docs.rglob("*.html"))
