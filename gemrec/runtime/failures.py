@@ -4,8 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import httpx
-
 from gemrec.errors import GemrecError
 from gemrec.runtime import home
 
@@ -16,12 +14,16 @@ _NO_ROOM_BYTES = 2**20
 
 def is_transient(error: BaseException) -> bool:
     """Whether the network is to blame, so that trying again may help."""
-    return any(
-        isinstance(cause, ConnectionError | TimeoutError | httpx.TransportError)
-        or (isinstance(cause, httpx.HTTPStatusError) and cause.response.is_server_error)
-        for cause in _causes(error)
-        if not isinstance(cause, BrokenPipeError)
-    )
+    return any(_is_network_failure(cause) for cause in _causes(error))
+
+
+def _is_network_failure(error: BaseException) -> bool:
+    # By name, since the hub's client raises those of httpx or of its fork, by release.
+    if any(kind.__name__ == "TransportError" for kind in type(error).__mro__):
+        return True
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    is_lost = isinstance(error, ConnectionError | TimeoutError)
+    return status == 429 or status >= 500 or (is_lost and not isinstance(error, BrokenPipeError))
 
 
 @contextmanager
