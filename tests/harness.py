@@ -33,10 +33,11 @@ def small_shop(folder: Path) -> Path:
 
 def start(*arguments, home: Path, **environment: str) -> psutil.Popen:
     """A gemrec command in a process group of its own, as a shell would start it."""
-    own = {"GEMREC_HOME": str(home), "PREFECT_API_URL": "", "MLFLOW_TRACKING_URI": ""}
+    servers = ("PREFECT_API_URL", "MLFLOW_TRACKING_URI")
+    inherited = {name: value for name, value in os.environ.items() if name not in servers}
     return psutil.Popen(
         [*GEMREC, *map(str, arguments)],
-        env=os.environ | own | environment,
+        env=inherited | {"GEMREC_HOME": str(home)} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

@@ -32,14 +32,14 @@ def run(args: Namespace) -> None:
 
     settings_from(args)  # a bad setting should fail now, and not in the night
     given = {name: getattr(args, name) for name in _PARAMETERS}
-    with session("gemrec.flows.deployments"):
+    with session("gemrec.flows.deployments") as server:
         from gemrec.flows import deployments
         from gemrec.tasks.pools import no_worker
 
         when = deployments.schedule(args.cron, args.timezone)
         for name in deployments.deploy(when, {key: v for key, v in given.items() if v}):
             say(f"✓ {name}")
-        say(f"Retraining is scheduled for {args.cron} ({args.timezone}).")
+        say(f"Retraining is scheduled for {args.cron} ({args.timezone}), using {server}.")
         for pool in deployments.pools_without_worker():
             say(no_worker(pool), "yellow")
     for path in (given[name] for name in SOURCE_OPTIONS):

@@ -33,10 +33,11 @@ def run(args: Namespace) -> None:
     source = source_from(args)
     say(f"gemrec run on {source.name}{' (synthetic data)' if source.synthetic else ''}", "bold")
 
-    with session("gemrec.flows.run", "gemrec.expectations.runner"):
+    with session("gemrec.flows.run", "gemrec.expectations.runner") as server:
         from gemrec.flows.run import run
         from gemrec.runtime.tracking import read_sweep
 
+        say(f"Using {server}.", "dim")
         outcome = run(source, settings, args.out, args.promote, args.refit)
 
     show_table(sweep_rows(read_sweep(outcome.out / "sweep.csv")))

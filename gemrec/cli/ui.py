@@ -1,6 +1,5 @@
 """`gemrec ui`: Prefect's and MLflow's servers on the home's SQLite files, until Ctrl-C."""
 
-import os
 import time
 from argparse import Namespace
 from contextlib import ExitStack, suppress
@@ -21,13 +20,17 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gemrec.flows import prefect_server
+    from gemrec.flows.session import configured_api
     from gemrec.runtime import servers
     from gemrec.runtime.console import say
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         ours = []
-        if not (prefect := os.environ.get("PREFECT_API_URL")):
-            ours.append(stack.enter_context(servers.prefect(args.prefect_port, ui=True)))
+        # Workers find this very server through the same setting, so it may well name it.
+        prefect = configured_api() or ""
+        if not prefect or servers.is_vacant(prefect, args.prefect_port):
+            ours.append(stack.enter_context(prefect_server.started(args.prefect_port, ui=True)))
             prefect = ours[-1].url
         if not home.is_server(mlflow := home.tracking_uri()):
             ours.append(stack.enter_context(servers.mlflow(args.mlflow_port)))

@@ -13,7 +13,6 @@ from gemrec.settings import Settings, amend, resolve
 from gemrec.tasks import experiments as steps
 from gemrec.tasks import pipeline
 from gemrec.tasks.results import Folders
-from gemrec.tasks.step import only
 from gemrec.tasks.tracked import tracked_run
 
 _HIGH_AD = {"show_probability": 1.0, "recovery": 0.5}
@@ -63,8 +62,8 @@ def experiments(
             for name, arm in arms.items():
                 say(f"Seed {seed}, {steps.ARMS[name]}", "bold")
                 made[name] = build(source, arm, run)
-            read = only(arms["main"], *steps.TRIALS)
-            finished[seed] = made, steps.trials(_scored(made["main"]), _scored(made["tiger"]), read)
+            tried = steps.trials(_scored(made["main"]), _scored(made["tiger"]), arms["main"])
+            finished[seed] = made, tried
         out = out or run.folder
         steps.summarise(finished, settings, out)
         comparison = steps.log_experiments(run, finished, out)

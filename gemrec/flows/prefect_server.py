@@ -1,43 +1,106 @@
-"""The Prefect server that `runtime.servers` starts, on a socket that is open already.
+"""A Prefect server on the home's SQLite file, which lives as long as the process that started it.
 
-Prefect's own temporary server is stopped while task records still wait in its queues. This one
-empties them first.
+This is Prefect's own app. `prefect server start` would not do, because on SQLite it answers 503 to
+a form that is sent while a run is writing, and the UI does not try again. Here the server does.
 """
 
 import asyncio
+import logging
+import random
 import socket
 import sys
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
 
 import uvicorn
 from filelock import FileLock
-from prefect.server.api.server import create_app
-from prefect.server.database import provide_database_interface
-from prefect.server.utilities.messaging.memory import METRICS
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gemrec.runtime import home
+from gemrec.runtime import home, servers
 from gemrec.runtime.tether import when_released
 
-_DRAIN_SECONDS = 30
+_TRIES = 60
+_LONGEST_PAUSE_SECONDS = 0.5
+
+
+@contextmanager
+def started(port: int = 0, *, ui: bool = False) -> Iterator[servers.Server]:
+    """Port 0 is any free port. Only a server with the UI schedules runs."""
+    with servers.listen(port) as listener:
+        origin = servers.origin(listener)
+        environment = {
+            "PREFECT_HOME": str(home.folder("prefect")),
+            "PREFECT_API_URL": f"{origin}/api",
+            "PREFECT_UI_API_URL": "/api",
+            "PREFECT_UI_STATIC_DIRECTORY": str(home.folder("prefect") / "ui"),
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+            "PREFECT_SERVER_DATABASE_TIMEOUT": "120",  # training may be hogging the machine
+            "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "0",  # a log may come in thousands of files
+        }
+        command = [__name__, str(listener.fileno()), "ui" if ui else "api"]
+        api, fds = f"{origin}/api", [listener.fileno()]
+        with servers.started("Prefect", api, command, environment, pass_fds=fds) as server:
+            listener.close()  # so that requests fail, and do not hang, if the server dies
+            yield server
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """Repeats a request that finds the database busy, as Prefect's own client would."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET":
+            return await self.app(scope, receive, send)
+        body = await Request(scope, receive).body()
+        for _ in range(_TRIES):
+            answer = await self._answer(scope, body, receive)
+            if answer[0]["status"] != HTTPStatus.SERVICE_UNAVAILABLE:
+                break
+            await asyncio.sleep(random.uniform(0, _LONGEST_PAUSE_SECONDS))
+        for message in answer:
+            await send(message)
+
+    async def _answer(self, scope: Scope, body: bytes, receive: Receive) -> list[Message]:
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+        answer: list[Message] = []
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def keep(message: Message) -> None:
+            answer.append(message)
+
+        try:
+            await self.app(dict(scope), replay, keep)
+        except Exception:  # Starlette raises again what it has already answered
+            if not answer:
+                raise
+            if answer[0]["status"] != HTTPStatus.SERVICE_UNAVAILABLE:
+                logging.getLogger("uvicorn.error").exception("A request has failed")
+        return answer
 
 
 def _serve(listener: socket.socket, *, ui: bool) -> None:
-    def drain_and_stop() -> None:
-        deadline = time.monotonic() + _DRAIN_SECONDS
-        while time.monotonic() < deadline and any(
-            topic["consumed"] < topic["published"] for topic in list(METRICS.values())
-        ):
-            time.sleep(0.05)
-        server.should_exit = True
+    from prefect.server.api.server import create_app
+
+    app = Retrying(create_app(ephemeral=not ui, final=True))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5))
+    when_released(lambda: setattr(server, "should_exit", True))
 
     async def serve() -> None:
         with FileLock(home.lock_file("prefect")):  # two first runs would both create the tables
-            await provide_database_interface().create_db()
-        await server.serve([listener])
+            serving = asyncio.create_task(server.serve([listener]))
+            while not (server.started or serving.done()):
+                await asyncio.sleep(0.05)
+        await serving
 
-    app = create_app(ephemeral=not ui, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5))
-    when_released(drain_and_stop)
     asyncio.run(serve())
 
 

@@ -14,7 +14,6 @@ from gemrec.settings import Settings, amend
 from gemrec.tasks import pipeline
 from gemrec.tasks.promotion import announce, compare, fetch_champion, log_refit, register
 from gemrec.tasks.results import Folders
-from gemrec.tasks.step import only
 from gemrec.tasks.tracked import Run
 
 
@@ -63,9 +62,9 @@ def _refit(made: Folders, settings: Settings, verdict: Verdict) -> tuple[Path, V
     folders = (made.prepared, made.embedded, made.tokenized, made.market)
     # A refit has no validation steps, so it takes over the weights that were fitted on them.
     fitted = {"model": read_json(made.trained / pipeline.MODEL / "model.json")["model"]}
-    refitted = pipeline.refit(*folders, only(amend(settings, [fitted]), *pipeline.TRAIN))
+    refitted = pipeline.refit(*folders, amend(settings, [fitted]))
     audit = pipeline.audit.with_options(task_run_name="audit refit")
-    if _passed(audit(refitted, made.market, only(settings, *pipeline.AUDIT))):
+    if _passed(audit(refitted, made.market, settings)):
         return refitted, Verdict(True, f"{verdict.reason} It was then refitted on every event.")
     return refitted, Verdict(False, f"{verdict.reason} But its refit failed the audit.")
 

@@ -10,9 +10,8 @@ from gemrec.flows.promotion import challenge
 from gemrec.runtime import store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
-from gemrec.tasks.checks import check, describe_data
+from gemrec.tasks.checks import check, describe_data, describe_ids
 from gemrec.tasks.results import Folders, log_results, log_sweep, publish
-from gemrec.tasks.step import only
 from gemrec.tasks.tracked import Run, tracked_run
 
 
@@ -34,21 +33,22 @@ def build(source: Source, settings: Settings, run: Run, *, describe: bool = Fals
     check("events", prepared, docs)
     check("items", prepared, docs)
 
-    weights = Path(settings.embedding.model).absolute()
-    embedded = pipeline.embed(prepared, settings.embedding, weights if weights.is_dir() else None)
+    embedded = pipeline.embed(prepared, *pipeline.pin_embedder(prepared, settings.embedding))
     tokenized = pipeline.tokenize(prepared, embedded, settings.quantiser, seed)
     check("semantic_ids", tokenized, docs)
+    if describe:
+        describe_ids(tokenized)
 
     market = pipeline.market(prepared, tokenized, settings.market, seed)
     check("bids", market, docs)
     check("market_log", market, docs)
 
-    trained = pipeline.train(prepared, embedded, tokenized, market, only(settings, *pipeline.TRAIN))
+    trained = pipeline.train(prepared, embedded, tokenized, market, settings)
     evaluated = pipeline.evaluate(trained, market)
-    swept = pipeline.sweep(trained, market, evaluated, only(settings, *pipeline.SWEEP))
+    swept = pipeline.sweep(trained, market, evaluated, settings)
     check("sweep", swept, docs)
 
-    audited = pipeline.audit(trained, market, only(settings, *pipeline.AUDIT))
+    audited = pipeline.audit(trained, market, settings)
     return Folders(prepared, embedded, tokenized, market, trained, evaluated, swept, audited)
 
 

@@ -16,7 +16,6 @@ from gemrec.tasks.artifacts import show
 from gemrec.tasks.checks import check
 from gemrec.tasks.promotion import fetch_champion
 from gemrec.tasks.results import log_sweep
-from gemrec.tasks.step import only
 from gemrec.tasks.tracked import tracked_run
 
 
@@ -40,7 +39,6 @@ def sweep_champion(bids: AbsolutePath, overrides: list[str] | None = None) -> No
             show("bids", f"Rows of {bids.name}", table=[read_json(fresh / "rows.json")])
             check("bids", fresh, run.data_docs)
             evaluated = pipeline.evaluate(fetched, fetched)
-            rules = only(settings, *pipeline.SWEEP)
-            swept = pipeline.sweep(fetched, fetched, evaluated, rules, fresh / "bids.parquet")
+            swept = pipeline.sweep(fetched, fetched, evaluated, settings, fresh / "bids.parquet")
             check("sweep", swept, run.data_docs)
             log_sweep(run, swept)

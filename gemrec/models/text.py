@@ -1,7 +1,8 @@
 """Item text as vectors, and their principal components."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Sized
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,17 +14,34 @@ from gemrec.models.devices import best_device
 from gemrec.progress import Progress, Watcher, unwatched
 
 COMPONENTS = 128
-_CHUNK = 512
+_CHUNK = 4096
+_BATCH_TOKENS = (1024, 32_768)  # on a CPU, where a batch should fit the cache, and on a GPU
 
 
 def embed_texts(
     ids: Sequence[str], texts: Sequence[str], config: EmbeddingConfig, watch: Watcher = unwatched
 ) -> np.ndarray:
     """A unit vector per item. An item with no text gets a random one, fixed by its id."""
+    embedder = _load(config)
+    found: dict[str, np.ndarray] = {}
+    distinct = sorted(set(texts))
+    for batch in _batches(distinct, embedder.tokenizer, embedder.max_seq_length):
+        encoded = embedder.encode(batch, batch_size=len(batch), normalize_embeddings=True)
+        found.update(zip(batch, encoded, strict=True))
+        watch(Progress(len(found), len(distinct)))
+    vectors = np.stack([found[text] for text in texts])
+    for row in (row for row, text in enumerate(texts) if not text):
+        noise = np.random.default_rng(id_hash(ids[row])).standard_normal(vectors.shape[1])
+        vectors[row] = noise / np.linalg.norm(noise)
+    return vectors
+
+
+def _load(config: EmbeddingConfig) -> Any:
     from sentence_transformers import SentenceTransformer  # seconds to import
 
+    device = best_device()
     try:
-        embedder = SentenceTransformer(config.model, device=str(best_device()))
+        embedder = SentenceTransformer(config.model, device=str(device), revision=config.revision)
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise GemrecError(
@@ -32,18 +50,34 @@ def embed_texts(
         ) from error
     embedder.float()  # half precision is several times slower on a CPU
     embedder.max_seq_length = min(config.max_tokens, embedder.max_seq_length or config.max_tokens)
+    if device.type == "cpu":
+        for layer in embedder.modules():
+            if isinstance(layer, nn.Linear):  # the same numbers, laid out as the product reads them
+                layer.weight.data = layer.weight.T.contiguous().T
+    return embedder
 
-    distinct = sorted(set(texts), key=lambda text: (-len(text), text))
-    found: dict[str, np.ndarray] = {}
-    for start in range(0, len(distinct), _CHUNK):
-        chunk = distinct[start : start + _CHUNK]
-        found.update(zip(chunk, embedder.encode(chunk, normalize_embeddings=True), strict=True))
-        watch(Progress(len(found), len(distinct)))
-    vectors = np.stack([found[text] for text in texts])
-    for row in (row for row, text in enumerate(texts) if not text):
-        noise = np.random.default_rng(id_hash(ids[row])).standard_normal(vectors.shape[1])
-        vectors[row] = noise / np.linalg.norm(noise)
-    return vectors
+
+def _batches(texts: list[str], tokenizer: Any, limit: int) -> Iterator[list[str]]:
+    """Texts with like numbers of tokens. Sorted by characters, a fifth of the work is padding."""
+    lengths = [
+        len(tokens)
+        for start in range(0, len(texts), _CHUNK)
+        for tokens in _tokens(texts[start : start + _CHUNK], tokenizer, limit)
+    ]
+    budget = _BATCH_TOKENS[best_device().type == "cuda"]
+    order, start = np.argsort(lengths, kind="stable")[::-1], 0
+    while start < len(order):
+        size = max(1, budget // max(1, lengths[order[start]]))
+        yield [texts[row] for row in order[start : start + size]]
+        start += size
+
+
+def _tokens(texts: list[str], tokenizer: Any, limit: int) -> Sequence[Sized]:
+    from transformers import PreTrainedTokenizerBase
+
+    if isinstance(tokenizer, PreTrainedTokenizerBase):
+        return tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
+    return [text.split()[:limit] for text in texts]  # static embeddings, which pad nothing
 
 
 def id_hash(item_id: str) -> int:

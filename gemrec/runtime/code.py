@@ -1,47 +1,74 @@
-"""A step's version: the digest of our source files that its module imports, however indirectly."""
+"""A step's version: the source files and libraries that its module imports, however indirectly."""
 
 import ast
 import hashlib
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 
+# It imports every config file, and only carries values, which are in a step's key already.
+_SETTINGS_TREE = "settings/__init__.py"
+
 
 @cache
 def code_digest(module: str, package: Path = PACKAGE) -> str:
-    total = hashlib.sha256()
-    for path in sorted(source_files(module, package)):
+    files, libraries = imported(module, package)
+    total = hashlib.sha256(repr(library_versions(libraries)).encode())
+    for path in sorted(files):
         total.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
     return total.hexdigest()
 
 
-def source_files(module: str, package: Path = PACKAGE) -> set[Path]:
-    """The files behind `module`, found without importing it. A package brings its queries."""
-    found: set[Path] = set()
+def library_versions(names: Iterable[str]) -> dict[str, str]:
+    """Without the build, such as `+cpu`, so that the cpu and gpu pools agree."""
+    found = {}
+    for name in sorted(names):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name).partition("+")[0]
+    return found
+
+
+def imported(module: str, package: Path = PACKAGE) -> tuple[set[Path], set[str]]:
+    """The files and libraries behind `module`, found without importing it.
+
+    A package brings its queries.
+    """
+    files: set[Path] = set()
+    libraries: set[str] = set()
     waiting = [_file(module, package)]
     if waiting == [None]:
         raise ModuleNotFoundError(module)
     while waiting:
         path = waiting.pop()
-        if path and path not in found:
-            found.add(path)
-            waiting += _imports(path, package)
+        if path and path not in files and path != package / _SETTINGS_TREE:
+            files.add(path)
+            for origin, name in _imports(path, package):
+                waiting.append(_file(f"{origin}.{name}", package) or _file(origin, package))
+                libraries.add(origin.partition(".")[0])
             if path.name == "__init__.py" and path.parent != package:
-                found.update(path.parent.rglob("*.sql"))
-    return found
+                files.update(path.parent.rglob("*.sql"))
+    return files, libraries - sys.stdlib_module_names - {package.name}
 
 
-def _imports(path: Path, package: Path) -> Iterator[Path | None]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
+@cache
+def _imports(path: Path, package: Path) -> list[tuple[str, str]]:
+    return list(_names(ast.parse(path.read_bytes()), path.relative_to(package.parent).parts))
+
+
+def _names(tree: ast.AST, place: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each imported module, with the name that is taken from it."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (_file(alias.name, package) for alias in node.names)
+            yield from ((alias.name, "*") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            above = path.relative_to(package.parent).parts[: -node.level] if node.level else ()
+            above = place[: -node.level] if node.level else ()
             origin = ".".join(filter(None, (*above, node.module)))
-            for alias in node.names:
-                yield _file(f"{origin}.{alias.name}", package) or _file(origin, package)
+            yield from ((origin, alias.name) for alias in node.names)
 
 
 def _file(module: str, package: Path) -> Path | None:

@@ -1,4 +1,4 @@
-"""Prefect and MLflow servers on loopback, which live as long as the process that started them."""
+"""Servers on loopback, which live as long as the process that started them."""
 
 import os
 import socket
@@ -44,32 +44,9 @@ class Server:
 
 
 @contextmanager
-def prefect(port: int = 0, *, ui: bool = False) -> Iterator[Server]:
-    """Port 0 is any free port. Only a server with the UI schedules runs."""
-    with _listen(port) as listener:
-        origin = _origin(listener)
-        environment = {
-            "PREFECT_HOME": str(home.folder("prefect")),
-            "PREFECT_API_URL": f"{origin}/api",
-            "PREFECT_UI_API_URL": "/api",
-            "PREFECT_UI_STATIC_DIRECTORY": str(home.folder("prefect") / "ui"),
-            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(ui),
-            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
-            "PREFECT_SERVER_DATABASE_TIMEOUT": "120",  # training may be hogging the machine
-            "PREFECT_SERVER_API_MAX_PARAMETER_SIZE": "0",  # a log may come in thousands of files
-        }
-        command = ["gemrec.flows.prefect_server", str(listener.fileno()), "ui" if ui else "api"]
-        fds = [listener.fileno()]
-        with _started("Prefect", f"{origin}/api", command, environment, pass_fds=fds) as server:
-            listener.close()  # so that requests fail, and do not hang, if the server dies
-            yield server
-
-
-@contextmanager
 def mlflow(port: int) -> Iterator[Server]:
-    with _listen(port) as listener:
-        origin, port = _origin(listener), listener.getsockname()[1]
+    with listen(port) as listener:
+        url, port = origin(listener), listener.getsockname()[1]
     command = [
         *("gemrec.runtime.tether", sys.executable, "-P", "-m", "mlflow", "server"),
         *(f"--host={home.LOOPBACK}", f"--port={port}", "--workers=1"),
@@ -79,12 +56,12 @@ def mlflow(port: int) -> Iterator[Server]:
         "MLFLOW_BACKEND_STORE_URI": home.tracking_uri(),  # it may hold a password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    with _started("MLflow", origin, command, environment) as server:
+    with started("MLflow", url, command, environment) as server:
         yield server
 
 
 @contextmanager
-def _started(
+def started(
     name: str, url: str, command: Sequence[str], environment: Mapping[str, str], **options: Any
 ) -> Iterator[Server]:
     log = home.folder("logs") / f"{name.lower()}.log"
@@ -94,12 +71,21 @@ def _started(
             yield Server(name, url, process, log)
 
 
-def _listen(port: int) -> socket.socket:
+def is_vacant(url: str, port: int) -> bool:
+    """Whether `url` names this port on loopback, and nothing listens there."""
+    named = httpx.URL(url)
+    if named.host not in (home.LOOPBACK, "localhost") or named.port != port:
+        return False
+    with socket.socket() as probe:
+        return probe.connect_ex((home.LOOPBACK, port)) != 0
+
+
+def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((home.LOOPBACK, port))
     except (OSError, OverflowError) as error:
         raise GemrecError(f"Cannot listen on port {port}: {error}") from None
 
 
-def _origin(listener: socket.socket) -> str:
+def origin(listener: socket.socket) -> str:
     return f"http://{home.LOOPBACK}:{listener.getsockname()[1]}"

@@ -45,13 +45,24 @@ def entry(step: str, depends_on: Any) -> Path:
 
 def holds(folder: Path) -> bool:
     """Whether the result is there and whole. Asking counts as using it."""
-    try:
-        whole = read_json(folder / _MANIFEST) == _manifest(folder)
-    except (OSError, ValueError):
-        return False
-    if whole:
+    if whole := _is_whole(folder):
         folder.touch()
     return whole
+
+
+def latest(step: str) -> Iterator[Path]:
+    """The step's whole results, the last used first."""
+    found = (path for path in home.folder("cache").glob(f"{step}-*") if not path.suffix)
+    return filter(_is_whole, sorted(found, key=lambda path: -path.stat().st_mtime))
+
+
+def duplicate(result: Path, folder: Path) -> None:
+    """Keep a small result under a second name too."""
+
+    def copy(job: Job) -> None:
+        shutil.copytree(result, job.out, dirs_exist_ok=True)
+
+    fill(folder, copy)
 
 
 def fill(folder: Path, build: Callable[[Job], None], watch: Watcher = unwatched) -> bool:
@@ -109,6 +120,13 @@ def _exclusively(folder: Path, watch: Watcher) -> Iterator[None]:
         held = lock.acquire()
     with held:
         yield
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return read_json(folder / _MANIFEST) == _manifest(folder)
+    except (OSError, ValueError):
+        return False
 
 
 def _plain(value: Any) -> Any:

@@ -5,16 +5,18 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from gemrec.errors import GemrecError, SettingsError
 from gemrec.progress import Progress, Watcher
 from gemrec.runtime.home import LOOPBACK
 from gemrec.runtime.tether import tethered, when_released
-from gemrec.settings import Settings
+from gemrec.settings import Settings, amend
+from gemrec.settings.declared import only
 
 _REPORT = "gemrec-report "  # starts the lines that the processes address to the launcher
 
@@ -31,6 +33,17 @@ class Training:
     out: Path
     checkpoint: Path | None = None
     refit: bool = False
+
+    def to_json(self) -> str:
+        return to_json(vars(self) | {"settings": dict(iter(self.settings))}).decode()
+
+    @classmethod
+    def from_json(cls, text: str) -> "Training":
+        """Only the settings that were sent can be read."""
+        sent = json.loads(text)
+        settings = amend(Settings(), [sent["settings"]])
+        training = TypeAdapter(cls).validate_python(sent | {"settings": settings})
+        return replace(training, settings=only(settings, *sent["settings"]))
 
 
 def launch(training: Training, watch: Watcher) -> None:
@@ -51,7 +64,7 @@ def launch(training: Training, watch: Watcher) -> None:
     with tempfile.TemporaryFile() as errors:
         with tethered(
             "torch.distributed.run",
-            *[*options, "-m", __name__, TypeAdapter(Training).dump_json(training).decode()],
+            *[*options, "-m", __name__, training.to_json()],
             env={"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, **os.environ},
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -101,4 +114,4 @@ def _take_part(training: Training) -> None:
 
 
 if __name__ == "__main__":
-    _take_part(TypeAdapter(Training).validate_json(sys.argv[1]))
+    _take_part(Training.from_json(sys.argv[1]))

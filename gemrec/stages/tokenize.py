@@ -1,10 +1,13 @@
 """Train the quantiser, give each item its Semantic ID, and check the codebooks' health."""
 
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 from safetensors.torch import load_file, save_file
@@ -15,11 +18,15 @@ from gemrec.files import read_json, write_json
 from gemrec.models.config import QuantiserConfig
 from gemrec.models.devices import best_device
 from gemrec.models.quantiser import Quantiser, fit_quantiser, number_collisions
+from gemrec.models.stable_ids import carried_over, quantisation_errors
 from gemrec.models.text import id_hash
 from gemrec.progress import Watcher, unwatched
+from gemrec.runtime.store import fingerprint
 from gemrec.stages.embed import read_vectors
 
 _COLLAPSED = 0.1  # of the first level's codes, or of the distinct vectors if those are fewer
+_ALIKE = 0.5  # the share of items with one vector at which the user is warned
+_OUTGROWN = 2  # times the items that the quantiser was trained on
 
 
 def tokenize(
@@ -29,20 +36,35 @@ def tokenize(
     seed: int,
     out: Path,
     watch: Watcher = unwatched,
+    previous: Path | None = None,
 ) -> None:
-    """Write `semantic_ids.parquet`, `quantiser.safetensors` and `quantiser.json`."""
+    """Write `semantic_ids.parquet`, `quantiser.safetensors` and `quantiser.json`.
+
+    `previous` is an earlier result. Its quantiser and IDs are kept while they fit the items.
+    """
     ids = pq.read_table(items, columns=[ITEM])[ITEM]
     vectors = read_vectors(embedded)
     on_device = torch.from_numpy(vectors).to(best_device())
-    quantiser = fit_quantiser(on_device, config, seed, watch)
     order = np.array([id_hash(item_id) for item_id in ids.to_pylist()])
-    codes = number_collisions(quantiser(on_device).cpu().numpy(), order)
+    embedder = read_json(embedded / "embedder.json")
+    recipe = fingerprint([replace(config, drift=0), seed, embedder, vectors.shape[1]])
+
+    kept = _keep(previous, recipe, ids, on_device, order, config.drift) if previous else ""
+    if isinstance(kept, str):
+        quantiser = fit_quantiser(on_device, config, seed, watch)
+        codes = number_collisions(quantiser(on_device).cpu().numpy(), order)
+        error = quantisation_errors(quantiser, quantiser.latents(on_device), codes).mean()
+        fit = {"recipe": recipe, "items": len(ids), "error": float(error)}
+        history = f"The quantiser was trained on these {len(ids):,} items{kept}."
+    else:
+        quantiser, codes, fit, history = kept
 
     size = quantiser.codebooks.shape[1]
-    facts = health(codes, size)
-    facts["distinct_vectors"] = len({hash(vector.tobytes()) for vector in vectors})
+    alike = Counter(hash(vector.tobytes()) for vector in vectors)
+    facts = health(codes, size) | {"distinct_vectors": len(alike), "fit": fit, "history": history}
+    facts["warning"] = _warning(max(alike.values()), len(ids), embedder is not None)
     used = facts["levels"][0]["used"]
-    if used < _COLLAPSED * min(size, facts["distinct_vectors"]):
+    if used < _COLLAPSED * min(size, len(alike)):
         raise GemrecError(
             f"The codebook has collapsed: the first level uses {used} of its {size} codes. Lower "
             "quantiser.learning_rate, raise quantiser.warmup_epochs, or use quantiser.method="
@@ -52,6 +74,43 @@ def tokenize(
     pq.write_table(table, out / "semantic_ids.parquet")
     save_file(quantiser.state_dict(), out / "quantiser.safetensors")
     write_json(out / "quantiser.json", {"method": config.method, "shape": quantiser.shape, **facts})
+
+
+def _keep(
+    previous: Path,
+    recipe: str,
+    ids: pa.ChunkedArray,
+    vectors: torch.Tensor,
+    order: np.ndarray,
+    most_drift: float,
+) -> tuple[Quantiser, np.ndarray, dict[str, Any], str] | str:
+    """The earlier quantiser, the IDs, the facts of its training and a sentence; or why not."""
+    fit = read_json(previous / "quantiser.json")["fit"]
+    if fit["recipe"] != recipe:
+        return ", because its settings or the embedder have changed"
+    if len(ids) > _OUTGROWN * fit["items"]:
+        return f", because the last one had seen only {fit['items']:,}"
+    known = pq.read_table(previous / "semantic_ids.parquet", columns=[ITEM])[ITEM]
+    rows = pc.index_in(ids, known.combine_chunks()).fill_null(-1).to_numpy()
+    old = np.where(rows[:, None] >= 0, read_codes(previous)[rows], -1)
+    quantiser = read_quantiser(previous).to(vectors.device)
+    latents = quantiser.latents(vectors)
+    codes = carried_over(quantiser, latents, old, order)
+    error = quantisation_errors(quantiser, latents, codes).mean()
+    if error > (1 + most_drift) * fit["error"]:
+        return f", because the last one's error had drifted from {fit['error']:.3g} to {error:.3g}"
+    same = int((codes == old).all(1).sum())
+    return quantiser, codes, fit, f"{same:,} items kept their IDs, and {len(ids) - same:,} got one."
+
+
+def _warning(alike: int, items: int, is_text: bool) -> str | None:
+    if alike < 2 or alike < _ALIKE * items:
+        return None
+    what, cure = ("text", "text_columns") if is_text else ("vector", "columns.embedding")
+    return (
+        f"{alike:,} of the {items:,} items have the same {what}, so their Semantic IDs say nothing "
+        f"about them, and only events tell them apart. Check data.{cure}."
+    )
 
 
 def health(codes: np.ndarray, size: int) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from prefect import get_run_logger
+
 from gemrec.datasets import account
 from gemrec.errors import DataError
 from gemrec.files import read_json
@@ -40,3 +42,14 @@ def describe_data(prepared: Path) -> None:
         say(f"  {sentence}", "dim")
     rows = [{"What": label, "Count": f"{count:,}"} for label, count in account.lines(facts)]
     show("data", "The data", " ".join(sentences), table=rows)
+
+
+@plain_task("describe IDs")
+def describe_ids(tokenized: Path) -> None:
+    """Say how the Semantic IDs came about, and warn if the items' text cannot tell them apart."""
+    facts = read_json(tokenized / "quantiser.json")
+    if warning := facts["warning"]:
+        say(f"  Warning: {warning}", "yellow")
+        get_run_logger().warning("%s", warning)
+    say(f"  {facts['history']}", "dim")
+    show("semantic-ids", "Semantic IDs", f"{facts['history']} {warning or ''}")

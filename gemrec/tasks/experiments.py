@@ -16,7 +16,6 @@ from gemrec.tasks.step import Job, plain_task, step
 from gemrec.tasks.tracked import Run
 
 ARMS = {"tiger": "no ads", "main": "main market", "high": "high-ad market"}  # by stored name
-TRIALS = ("seed", "auction", "sweep.users")  # the settings that they read
 
 Seeds = dict[int, tuple[dict[str, Folders], Path]]  # each arm's folders, and the trials'
 
@@ -30,7 +29,7 @@ def refuse_real_ads(prepared: Path) -> None:
         )
 
 
-@step("gemrec.stages.trials")
+@step("gemrec.stages.trials", reads={"settings": ("seed", "auction", "sweep.users")})
 def trials(job: Job, main: list[Path], ad_free: list[Path], settings: Settings) -> None:
     """Change the bids and the blender. Each arm is its trained, market and evaluated folders."""
     from gemrec.stages.trials import Arm, trials

@@ -1,18 +1,18 @@
 """The steps of a run. Each imports its stage only when it has to build, so a cached step is quick.
 
-A step takes the folders of earlier steps, and only those settings that its stage reads.
+A step takes the folders of earlier steps, and declares the settings that its stage reads.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
-from gemrec.columns import ITEM
+from gemrec.columns import EMBEDDING, ITEM
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.source import Source, locate, parts
 from gemrec.files import write_json
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, QuantiserConfig
-from gemrec.runtime import home
+from gemrec.runtime import home, store
 from gemrec.settings import Settings
 from gemrec.stages.distributed import Training, launch
 from gemrec.tasks.artifacts import watching
@@ -22,13 +22,15 @@ ITEMS = "items.parquet"
 MODEL = "model"
 LOG = "log.parquet"
 
-# The settings that each stage reads, to be picked out with `only`.
-TRAIN = ("seed", "model", "train")
-SWEEP = ("seed", "auction", "sweep.lambdas", "sweep.users", "target")
-AUDIT = ("seed", "auction", "sweep.audit_trials")
-
 _TABLES = {"prepared": "*.parquet"}
 _MODEL_AND_LOG = {"trained": MODEL, "market": LOG}
+_TRAINING = _TABLES | {
+    "embedded": ("vectors.safetensors", "embedder.json"),
+    "tokenized": ("*.parquet", "*.safetensors"),
+    "settings": ("seed", "model", "train"),
+}
+_SWEEP = ("seed", "auction", "sweep.lambdas", "sweep.users", "target")
+_AUDIT = ("seed", "auction", "sweep.audit_trials")
 
 
 @plain_task(retry=True)
@@ -60,24 +62,45 @@ def prepare(job: Job, source: Source, config: DataConfig) -> None:
     prepare(source, config, job.out)
 
 
+@plain_task(retry=True)
+def pin_embedder(prepared: Path, config: EmbeddingConfig) -> tuple[EmbeddingConfig, Path | None]:
+    """`embed`'s arguments, naming the very weights: the hub's commit, or a local folder."""
+    import pyarrow.parquet as pq
+
+    from gemrec.models.hub import commit_of
+
+    if (folder := Path(config.model).absolute()).is_dir():
+        return config, folder
+    if EMBEDDING in pq.read_schema(prepared / ITEMS).names:
+        return config, None
+    return replace(config, revision=commit_of(config)), None
+
+
 @step("gemrec.stages.embed", pool=GPU, reads={"prepared": ITEMS})
 def embed(job: Job, prepared: Path, config: EmbeddingConfig, weights: Path | None = None) -> None:
     """Embed each item's text. `weights` is the embedder's folder, if it is a local one."""
     from gemrec.stages.embed import embed
 
     config = replace(config, model=str(weights or config.model))
-    embed(prepared / ITEMS, config, job.out, job.watch)
+    embed(prepared / ITEMS, config, job.out, job.watch, store.latest("embed"))
 
 
-@step("gemrec.stages.tokenize", pool=GPU, reads={"prepared": ITEMS})
-def tokenize(job: Job, prepared: Path, embedded: Path, config: QuantiserConfig, seed: int) -> None:
-    """Train the quantiser, and give each item its Semantic ID."""
+@step("gemrec.stages.tokenize", pool=GPU, reads={"prepared": ITEMS}, resumes="previous")
+def tokenize(
+    job: Job,
+    prepared: Path,
+    embedded: Path,
+    config: QuantiserConfig,
+    seed: int,
+    previous: Path | None = None,
+) -> None:
+    """Give each item its Semantic ID: the one it has in `previous`, unless that has drifted."""
     from gemrec.stages.tokenize import tokenize
 
-    tokenize(prepared / ITEMS, embedded, config, seed, job.out, job.watch)
+    tokenize(prepared / ITEMS, embedded, config, seed, job.out, job.watch, previous)
 
 
-@step("gemrec.market_sim.simulate", reads=_TABLES)
+@step("gemrec.market_sim.simulate", reads={**_TABLES, "tokenized": "*.parquet"})
 def market(job: Job, prepared: Path, tokenized: Path, config: MarketConfig, seed: int) -> None:
     """Make the log of organic steps and ads."""
     from gemrec.market_sim.simulate import build_market
@@ -85,7 +108,7 @@ def market(job: Job, prepared: Path, tokenized: Path, config: MarketConfig, seed
     build_market(prepared, tokenized, config, seed, job.out)
 
 
-@step("gemrec.stages.distributed", pool=GPU, reads=_TABLES)
+@step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING)
 def train(
     job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
 ) -> None:
@@ -94,7 +117,7 @@ def train(
     launch(training, job.watch)
 
 
-@step("gemrec.stages.distributed", pool=GPU, reads=_TABLES)
+@step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING)
 def refit(
     job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
 ) -> None:
@@ -111,7 +134,7 @@ def evaluate(job: Job, trained: Path, market: Path) -> None:
     evaluate(trained / MODEL, market / LOG, job.out, job.watch)
 
 
-@step("gemrec.stages.sweep", reads=_MODEL_AND_LOG)
+@step("gemrec.stages.sweep", reads={**_MODEL_AND_LOG, "settings": _SWEEP})
 def sweep(
     job: Job,
     trained: Path,
@@ -126,7 +149,7 @@ def sweep(
     sweep(trained / MODEL, market / LOG, evaluated, settings, job.out, job.watch, bids)
 
 
-@step("gemrec.stages.audit", reads=_MODEL_AND_LOG)
+@step("gemrec.stages.audit", reads={**_MODEL_AND_LOG, "settings": _AUDIT})
 def audit(job: Job, trained: Path, market: Path, settings: Settings) -> None:
     """Replay auctions with changed bids, to test the model's guarantees."""
     from gemrec.stages.audit import audit

@@ -10,7 +10,7 @@
     embedded = embed(prepared, settings.embedding)  # in a flow
 
 The result is reused until an argument changes (a path counts by what it holds), or the function
-does, or any of our code that the named module imports. So pass only the settings that it reads.
+does, or any of our code or any library that the named module imports.
 '''
 
 import inspect
@@ -18,16 +18,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce, wraps
+from dataclasses import is_dataclass
+from functools import wraps
 from importlib import import_module
-from operator import getitem
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, get_type_hints
+from uuid import UUID
 
 from prefect import State, Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run, task_run
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from gemrec.errors import GemrecError
@@ -36,12 +37,12 @@ from gemrec.runtime.code import code_digest
 from gemrec.runtime.console import duration, say
 from gemrec.runtime.failures import full_disk_explained, is_transient
 from gemrec.runtime.store import Job
-from gemrec.settings import Settings, amend
+from gemrec.settings.declared import only
 from gemrec.tasks import pools
 from gemrec.tasks.artifacts import watching
 from gemrec.tasks.pools import CPU, GPU
 
-__all__ = ["CPU", "GPU", "Job", "only", "plain_task", "step"]
+__all__ = ["CPU", "GPU", "Job", "plain_task", "step"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -50,6 +51,7 @@ Stages = dict[str, dict[str, Any]]
 _RETRY_SECONDS = [2.0, 10.0]
 _steps: dict[str, Any] = {}
 _stages: ContextVar[Stages] = ContextVar("stages")
+last_ended: list[UUID] = []  # the task run that this process finished last, if any
 
 
 def plain_task(
@@ -69,17 +71,27 @@ def plain_task(
             retries=len(_RETRY_SECONDS) if retry else 0,
             retry_delay_seconds=_RETRY_SECONDS,
             retry_condition_fn=_worth_retrying,
+            on_completion=[_note_end],
+            on_failure=[_note_end],
         )
 
     return decorate
 
 
 def step(
-    code: str, *, pool: str = CPU, reads: Mapping[str, str] | None = None
+    code: str,
+    *,
+    pool: str = CPU,
+    reads: Mapping[str, str | tuple[str, ...]] | None = None,
+    resumes: str | None = None,
 ) -> Callable[[Callable[Concatenate[Job, P], None]], Task[P, Path]]:
     """See the top of this module. `code` names the module that does the work.
 
-    `reads` narrows a folder argument to the files that match a pattern; no others count.
+    `reads` narrows an argument, and the rest of it does not count: a folder to the files that match
+    some patterns, and settings to some sections or dotted keys. Reading another setting raises.
+
+    `resumes` names an argument that takes an earlier result. Given its own result there, and
+    nothing else new, the step is not built again.
     """
 
     def decorate(build: Callable[Concatenate[Job, P], None]) -> Task[P, Path]:
@@ -89,9 +101,21 @@ def step(
         signature = signature.replace(parameters=list(signature.parameters.values())[1:])
         source = inspect.getsource(build)
 
+        parts = {key: (p,) if isinstance(p, str) else p for key, p in (reads or {}).items()}
+
+        def declared(arguments: dict[str, Any]) -> dict[str, Any]:
+            return {
+                key: only(value, *parts[key]) if key in parts and _is_settings(value) else value
+                for key, value in arguments.items()
+            }
+
         def place(arguments: dict[str, Any]) -> Path:
-            read = {key: sorted(arguments[key].glob(files)) for key, files in (reads or {}).items()}
-            return store.entry(name, [source, code_digest(code), arguments | read])
+            files = {
+                key: [sorted(folder.glob(pattern)) for pattern in parts[key]]
+                for key, folder in arguments.items()
+                if key in parts and isinstance(folder, Path)
+            }
+            return store.entry(name, [source, code_digest(code), declared(arguments) | files])
 
         @wraps(build)
         def run(*args: P.args, **kwargs: P.kwargs) -> Path:
@@ -101,7 +125,7 @@ def step(
             folder = place(bound.arguments)
 
             def fill(job: Job) -> None:
-                build(job, *args, **kwargs)
+                build(job, **declared(bound.arguments))  # type: ignore[call-arg]
                 if place(bound.arguments) != folder:
                     raise GemrecError(f"A file changed while {name} was reading it. Run again.")
 
@@ -112,6 +136,8 @@ def step(
             else:
                 with full_disk_explained(), watching(task_run.name) as watch:
                     built = store.fill(folder, fill, watch)
+            if resumes and built:
+                store.duplicate(folder, place(bound.arguments | {resumes: folder}))
             _record(task_run.name, time.monotonic() - started, folder, cached=not built)
             return folder
 
@@ -120,13 +146,6 @@ def step(
         return _steps[address]
 
     return decorate
-
-
-def only(settings: Settings, *keys: str) -> Settings:
-    """`settings` with all but these sections or dotted keys back at their defaults."""
-    tree = settings.model_dump()
-    kept = {key: reduce(getitem, key.split("."), tree) for key in keys}
-    return amend(Settings(), [kept])
 
 
 @contextmanager
@@ -158,9 +177,17 @@ def _build_on_gpu_pool(folder: Path, address: str, arguments: dict[str, Any]) ->
     if not store.holds(folder):
         raise GemrecError(
             f"The {GPU} pool finished, but {folder} is not there. All workers need the same "
-            "release of gemrec, and the same GEMREC_HOME at the same path."
+            "releases of gemrec and its libraries, and the same GEMREC_HOME at the same path."
         )
     return True
+
+
+def _is_settings(value: Any) -> bool:
+    return isinstance(value, BaseModel) or is_dataclass(value)
+
+
+def _note_end(_task: Any, run: Any, _state: State) -> None:
+    last_ended[:] = [run.id]
 
 
 def _record(name: str, seconds: float, folder: Path, *, cached: bool) -> None:

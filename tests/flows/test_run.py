@@ -86,6 +86,18 @@ def test_a_run_is_told_in_both_uis_and_a_new_grid_repeats_only_the_sweep(go, sho
     assert len(set(fingerprints)) == 1
 
 
+def test_items_that_all_share_one_text_run_to_the_end_with_a_warning(go, shop, tmp_path, capsys):
+    alike = shutil.copytree(shop, tmp_path / "alike")
+    items = pd.read_parquet(alike / "items.parquet")[["item_id"]].assign(title="A thing")
+    items.to_parquet(alike / "items.parquet")
+
+    outcome = go("train.steps=10", data=alike)
+
+    assert "120 items have the same text" in capsys.readouterr().out
+    assert "items have the same text" in artifacts(outcome)["semantic-ids"]
+    assert gemrec.load(outcome.out).recommend(["P0002"]).organic
+
+
 def test_a_broken_rule_stops_the_run_and_earlier_results_stay(go, monkeypatch, tmp_path):
     out = tmp_path / "out"
     go(out=out, promote=True)

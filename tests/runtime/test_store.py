@@ -8,7 +8,7 @@ import pytest
 from gemrec.cli import main
 from gemrec.errors import GemrecError
 from gemrec.runtime import home, store
-from gemrec.runtime.code import code_digest
+from gemrec.runtime.code import PACKAGE, code_digest, imported
 from gemrec.settings import resolve
 
 
@@ -143,3 +143,20 @@ def test_the_code_version_follows_imports_and_queries(tmp_path, edited, matters)
             (package / name).write_text(text + (suffix if name == edited else ""))
         digests.add(code_digest("shop.stage", package))
     assert len(digests) == (2 if matters else 1)
+
+
+def test_a_librarys_release_counts_and_its_build_does_not(monkeypatch):
+    def with_torch(release):
+        versions = {"torch": release}
+        monkeypatch.setattr("gemrec.runtime.code.version", lambda name: versions.get(name, "1"))
+        return code_digest.__wrapped__("gemrec.stages.embed")
+
+    assert with_torch("2.13.0+cpu") == with_torch("2.13.0+cu130") != with_torch("2.14.0")
+    assert {"sentence_transformers", "transformers"} <= imported("gemrec.stages.embed")[1]
+
+
+def test_training_does_not_depend_on_the_files_of_other_settings():
+    files = {path.relative_to(PACKAGE).as_posix() for path in imported("gemrec.stages.train")[0]}
+    assert "models/config.py" in files
+    others = ("settings/slates.py", "settings/gate.py", "models/ugr/config.py", "presets.py")
+    assert not files & {*others, "market_sim/config.py"}

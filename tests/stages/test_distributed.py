@@ -10,7 +10,8 @@ from safetensors.torch import load_file
 from gemrec.errors import GemrecError
 from gemrec.files import read_json
 from gemrec.progress import unwatched
-from gemrec.settings import amend
+from gemrec.settings import amend, resolve
+from gemrec.settings.declared import UndeclaredSettingError, only
 from gemrec.stages.distributed import Training, launch
 from gemrec.stages.evaluate import evaluate
 from tests.stages.gradients import gradients
@@ -23,6 +24,15 @@ def trained(run, out, *overrides, watch=unwatched):
     settings = amend(run.settings, overrides=overrides)
     launch(Training(run.prepared, run.embedded, run.tokenized, run.market, settings, out), watch)
     return out
+
+
+def test_torchruns_processes_can_read_only_the_declared_settings(tmp_path):
+    settings = resolve("smoke")
+    sent = Training(*[tmp_path] * 4, only(settings, "train", "sweep.users"), tmp_path, refit=True)
+    got = Training.from_json(sent.to_json())
+    assert (got.settings.train, got.out, got.refit) == (settings.train, tmp_path, True)
+    with pytest.raises(UndeclaredSettingError, match="seed"):
+        _ = got.settings.seed
 
 
 def test_two_processes_get_the_gradients_of_one(tiny_run, tmp_path, pytestconfig):

@@ -1,6 +1,7 @@
 """Steps, tracked runs and hops to a pool, on toy flows."""
 
 import threading
+from dataclasses import asdict
 from pathlib import Path
 
 import mlflow
@@ -10,7 +11,8 @@ from prefect.client.schemas.actions import WorkPoolCreate
 
 from gemrec.errors import DataError, GemrecError
 from gemrec.runtime import home
-from gemrec.settings import Settings
+from gemrec.settings import Settings, resolve
+from gemrec.settings.declared import UndeclaredSettingError
 from gemrec.tasks import pools
 from gemrec.tasks.artifacts import escaped
 from gemrec.tasks.step import Job, run_by_address, step
@@ -68,6 +70,28 @@ def test_a_file_that_changes_under_a_step_does_not_poison_the_cache(words):
     with pytest.raises(GemrecError, match="changed while shout was reading it"):
         shouting(words)
     assert not list(home.folder("cache").iterdir())
+
+
+@step("gemrec.errors", reads={"settings": ("seed", "model", "sweep.users")})
+def note(job: Job, settings: Settings, peek: bool) -> None:
+    read = [settings.seed, asdict(settings.model)["width"], settings.sweep.users]
+    (job.out / "read").write_text(str(settings.sweep.lambdas if peek else read))
+
+
+@flow
+def noting(*overrides: str, peek: bool = False) -> Path:
+    """As the gpu pool would, from JSON."""
+    settings = resolve(overrides=overrides).model_dump(mode="json")
+    return run_by_address(f"{__name__}.note", {"settings": settings, "peek": peek})
+
+
+def test_a_step_depends_on_the_settings_that_it_declares_and_may_read_no_other():
+    first = noting("seed=3", "model.width=8", "sweep.users=9")
+    assert (first / "read").read_text() == "[3, 8, 9]"
+    assert noting("seed=3", "model.width=8", "sweep.users=9", "sweep.lambdas=1") == first
+    assert noting("seed=3", "model.width=8", "sweep.users=10") != first
+    with pytest.raises(UndeclaredSettingError, match=r"sweep\.lambdas"):
+        noting(peek=True)
 
 
 def test_the_gpu_pool_runs_nothing_but_steps():
