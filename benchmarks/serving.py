@@ -16,7 +16,7 @@ from gemrec.decoding.frontier import Frontier
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.log import HeldOut, Log
 from gemrec.models.quantiser import number_collisions
-from gemrec.serving.requests import Users
+from gemrec.serving.users import Users
 from gemrec.stages.evaluate import held_out_steps
 
 REQUESTS, _OURS_PER_PEER = 500, 10

@@ -8,25 +8,30 @@ from gemrec.serving.inputs import Ad, Bid, Event
 
 if TYPE_CHECKING:
     from gemrec.serving.bid_book import BidBook
-    from gemrec.serving.ranker import Placement, Ranker, load_ranker
+    from gemrec.serving.click_bids import ClickBids
+    from gemrec.serving.ranker import Ranker, load_ranker
     from gemrec.serving.recommender import Recommender, load
-    from gemrec.serving.responses import Explanation, Slot
+    from gemrec.serving.responses import Explanation, Placement, PriceExplanation, Slot
+    from gemrec.serving.screens import UserScores
 
 __all__ = [
     "Ad",
     "Bid",
     "BidBook",
     "BundleError",
+    "ClickBids",
     "DataError",
     "Event",
     "Explanation",
     "GemrecError",
     "Placement",
+    "PriceExplanation",
     "Ranker",
     "Recommender",
     "RequestError",
     "SettingsError",
     "Slot",
+    "UserScores",
     "load",
     "load_ranker",
 ]
@@ -35,8 +40,10 @@ __all__ = [
 _SERVING = {
     "bid_book": ("BidBook",),
     "recommender": ("Recommender", "load"),
-    "responses": ("Explanation", "Slot"),
-    "ranker": ("Placement", "Ranker", "load_ranker"),
+    "responses": ("Explanation", "Placement", "PriceExplanation", "Slot"),
+    "click_bids": ("ClickBids",),
+    "screens": ("UserScores",),
+    "ranker": ("Ranker", "load_ranker"),
 }
 
 

@@ -2,12 +2,15 @@
 
 from types import SimpleNamespace
 
+from gemrec import Ad, Event
+from gemrec.bundles.recommender import copy_bundle
 from gemrec.datasets.prepare import prepare
 from gemrec.datasets.source import locate
 from gemrec.market_sim.simulate import build_market
 from gemrec.stages.audit import audit
 from gemrec.stages.embed import embed
 from gemrec.stages.evaluate import evaluate
+from gemrec.stages.screens import screens
 from gemrec.stages.sweep import sweep
 from gemrec.stages.tokenize import tokenize
 from gemrec.stages.train import train
@@ -21,6 +24,7 @@ FOLDERS = (
     "evaluated",
     "swept",
     "audited",
+    "screened",
 )
 
 
@@ -40,7 +44,25 @@ def run_stages(root, dataset, settings, **files):
     tokenize(items, run.embedded, settings.quantiser, settings.seed, run.tokenized)
     build_market(run.prepared, run.tokenized, settings.market, settings.seed, run.market)
     train(run.prepared, run.embedded, run.tokenized, run.market, settings, run.trained)
-    evaluate(run.model, run.log, run.evaluated)
+    evaluate(run.model, run.log, run.evaluated, prepared=run.prepared)
     sweep(run.model, run.log, run.evaluated, settings, run.swept)
     audit(run.model, run.log, settings, run.audited)
+    screens(run.model, run.log, run.market / "inventory.parquet", settings, run.screened)
+    run.served = root / "served"  # the model as a run's --out has it
+    copy_bundle(run.model, run.served, run.swept, screened=run.screened, log=run.log)
     return run
+
+
+def requests_of(log):
+    """From a market log: each test user's history as a caller would send it, and the times."""
+    histories, times = {}, []
+    for user, events in log.groupby("user_id", sort=False):
+        if len(tested := events[events.split == "test"]):
+            times.append(int(tested.timestamp.iloc[0]))
+            histories[user] = [
+                Ad(e.item_id, e.timestamp)
+                if e.is_ad
+                else Event(e.item_id, e.timestamp, getattr(e, "kind", None))
+                for e in events[events.position < tested.position.iloc[0]].itertuples()
+            ]
+    return histories, times

@@ -1,6 +1,7 @@
 """The saved model: safetensors, Parquet and JSON in one folder. Nothing in it is a pickle."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,26 @@ import pyarrow.parquet as pq
 from safetensors.torch import load_file, save_file
 from torch import from_numpy
 
+from gemrec.bundles import clicks
 from gemrec.bundles.manifest import seal, verify
-from gemrec.columns import BID, CODES, ITEM, TITLE
-from gemrec.decoding.config import AuctionRules
+from gemrec.columns import BID, CODES, IS_AVAILABLE, ITEM, TITLE
+from gemrec.decoding.ad_loads import AdLoads
+from gemrec.decoding.config import AuctionRules, ClickRates, ScreensConfig
 from gemrec.errors import BundleError
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, restore_backbone, weights_of
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.clicks.counts import Counts
+from gemrec.models.clicks.model import ClickModel, ClickWeights
 from gemrec.models.co_occurrence import CoOccurrence
 from gemrec.models.config import EmbeddingConfig, ModelConfig
 from gemrec.models.devices import best_device
+from gemrec.models.log import Log
 from gemrec.models.quantiser import Quantiser
 from gemrec.models.text import Projection
 
 KIND = "gem-rec"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it adds the click model, screens and availability; format 1 loads without them
 _TENSORS = ("weights", "quantiser", "projection", "features", "companions")
 _FILES = {"model.json", "catalogue.parquet", *(f"{name}.safetensors" for name in _TENSORS)}
 
@@ -39,16 +45,34 @@ class Bundle:
     rules: AuctionRules  # the defaults of a request
     refit: bool  # whether it was trained on the held-out steps too
     settings: dict[str, Any]  # the run's, for the record
+    is_available: np.ndarray
+    exclude_seen: bool = True  # the default of a request
+    counts: Counts | None = None  # None in a model of format 1
+    click_weights: ClickWeights = field(default_factory=ClickWeights)
+    click_rates: ClickRates = field(default_factory=ClickRates)
+    screens: ScreensConfig = field(default_factory=ScreensConfig)
+    ad_loads: AdLoads | None = None  # None until the screens step has solved them
 
     @property
     def catalogue(self) -> Catalogue:
         return self.backbone.catalogue
 
+    @cached_property
+    def clicks(self) -> ClickModel | None:
+        return self.counts and ClickModel(self.backbone, self.counts, self.click_weights)
+
+    def excludes_seen(self, asked: bool | None) -> bool:
+        return self.exclude_seen if asked is None else asked
+
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         catalogue = self.catalogue
         table = {ITEM: catalogue.ids, TITLE: catalogue.titles, "popularity": catalogue.popularity}
-        table |= {BID: self.bids, **dict(zip(CODES, catalogue.codes.T, strict=True))}
+        table |= {
+            BID: self.bids,
+            IS_AVAILABLE: self.is_available,
+            **dict(zip(CODES, catalogue.codes.T, strict=True)),
+        }
         pq.write_table(pa.table(table), folder / "catalogue.parquet")
         tensors = (
             weights_of(self.backbone),
@@ -59,11 +83,18 @@ class Bundle:
         )
         for name, group in zip(_TENSORS, tensors, strict=True):
             save_file(group, folder / f"{name}.safetensors")
+        if self.counts:
+            clicks.save_click_model(folder, self.counts, self.click_weights)
+        if self.ad_loads:
+            clicks.save_ad_loads(folder, self.ad_loads)
         description = {
             "model": asdict(self.backbone.config),
             "embedder": asdict(self.embedder) if self.embedder else None,
             "quantiser": self.quantiser.shape,
             "rules": asdict(self.rules),
+            "exclude_seen": self.exclude_seen,
+            "screens": asdict(self.screens),
+            "click_rates": asdict(self.click_rates),
             "refit": self.refit,
             "settings": self.settings,
         }
@@ -72,7 +103,8 @@ class Bundle:
 
     @classmethod
     def load(cls, folder: Path) -> "Bundle":
-        if missing := _FILES - {*verify(folder, KIND, FORMAT_VERSION)}:
+        files = verify(folder, KIND, FORMAT_VERSION)
+        if missing := _FILES - {*files}:
             raise BundleError(f"{folder} is damaged: its manifest does not list {min(missing)}.")
         saved = read_json(folder / "model.json")
         weights, codebooks, basis, features, co_occurrence = (
@@ -92,22 +124,48 @@ class Bundle:
         quantiser.load_state_dict(codebooks)
         projection = Projection(saved["quantiser"]["dimensions"])
         projection.load_state_dict(basis)
+        is_listed = IS_AVAILABLE in table.column_names
         return cls(
             restore_backbone(ModelConfig(**saved["model"]), catalogue, weights).to(best_device()),
             EmbeddingConfig(**saved["embedder"]) if saved["embedder"] else None,
             quantiser,
             projection,
             table[BID].to_numpy(),
-            AuctionRules(**saved["rules"]),
+            AuctionRules(**{"over_catalogue": False} | saved["rules"]),
             saved["refit"],
             saved["settings"],
+            table[IS_AVAILABLE].to_numpy() if is_listed else np.ones(len(table), bool),
+            saved.get("exclude_seen", True),
+            *(clicks.load_click_model(folder) if clicks.MODEL in files else (None, ClickWeights())),
+            clicks.click_rates(saved.get("click_rates", {})),
+            ScreensConfig(**saved.get("screens", {})),
+            clicks.load_ad_loads(folder) if clicks.AD_LOADS in files else None,
         )
 
 
 def copy_bundle(
-    source: Path, out: Path, swept: Path, settings: dict[str, Any] | None = None
+    source: Path,
+    out: Path,
+    swept: Path,
+    settings: dict[str, Any] | None = None,
+    screened: Path | None = None,
+    log: Path | None = None,
 ) -> None:
-    """Save the bundle again, with the sweep's rules and operating point as its defaults."""
+    """Save the bundle again, ready to serve.
+
+    It takes the sweep's operating point, the screens' ad loads, and the latest sales in `log`.
+    """
     bundle = Bundle.load(source)
     rules = AuctionRules(**read_json(swept / "sweep.json")["rules"])
-    replace(bundle, rules=rules, settings=settings or bundle.settings).save(out)
+    bundle = replace(bundle, rules=rules, settings=settings or bundle.settings)
+    if screened and (screened / clicks.AD_LOADS).exists():
+        solved = read_json(screened / "screens.json")
+        bundle = replace(
+            bundle,
+            screens=ScreensConfig(**solved["settings"]),
+            click_rates=clicks.click_rates(solved["click_rates"]),
+            ad_loads=clicks.load_ad_loads(screened),
+        )
+    if log and bundle.counts:
+        bundle = replace(bundle, counts=bundle.counts.up_to_date(Log.read(log, bundle.catalogue)))
+    bundle.save(out)

@@ -14,7 +14,7 @@ from gemrec.errors import GemrecError
 _FORMAT = b"gemrec.scores.format_version"
 
 # After the user come the fields of a `Slot`, by their own names.
-SCHEMA = pa.schema(
+SLOTS = pa.schema(
     {
         USER: pa.string(),
         IS_AD: pa.bool_(),
@@ -23,6 +23,19 @@ SCHEMA = pa.schema(
         "ad_probability": pa.float64(),
         "organic": pa.list_(pa.string()),
         "skipped": pa.list_(pa.string()),
+    },
+    metadata={_FORMAT: "1"},
+)
+# A row for each position, with the fields of a `Placement`.
+SCREENS = pa.schema(
+    {
+        USER: pa.string(),
+        "position": pa.int32(),
+        ITEM: pa.string(),
+        "business": pa.string(),
+        "price": pa.float64(),
+        "click_probability": pa.float64(),
+        "advertiser": pa.string(),
     },
     metadata={_FORMAT: "1"},
 )
@@ -36,12 +49,12 @@ def check_destination(out: Path) -> None:
 
 
 @contextmanager
-def writing_scores(out: Path) -> Iterator[pq.ParquetWriter]:
+def writing_scores(out: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
     check_destination(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".gemrec-", dir=out.parent) as scratch:
         partial = Path(scratch) / out.name
-        with pq.ParquetWriter(partial, SCHEMA) as writer:
+        with pq.ParquetWriter(partial, schema) as writer:
             yield writer
         partial.replace(out)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gemrec.models.catalogue import Catalogue
-    from gemrec.serving.requests import History
+    from gemrec.serving.inputs import History
 
 _AD_MARK = "ad:"
 _TITLE_WIDTH = 80
@@ -33,9 +33,14 @@ def add_history(parser: ArgumentParser) -> None:
     )
 
 
+def add_lists(parser: ArgumentParser) -> None:
+    parser.add_argument("--eligible", type=id_list, metavar="A,B", help="only these can be ads")
+    parser.add_argument("--exclude", type=id_list, metavar="A,B", help="never show these items")
+
+
 def history_from(args: Namespace, known: Container[str]) -> History:
     """A known id that itself starts with the mark is taken as that item."""
-    from gemrec.serving.requests import Ad
+    from gemrec.serving.inputs import Ad
 
     return [
         Ad(entry.removeprefix(_AD_MARK))

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from gemrec.cli.items import add_history, history_from, id_list, item_line, printable
+from gemrec.cli.items import add_history, add_lists, history_from, item_line, printable
 from gemrec.cli.requests import add_request, options_from
 from gemrec.errors import RequestError
 
@@ -23,8 +23,7 @@ def add_parser(subparsers: Any) -> None:
     add = parser.add_argument
     add_history(parser)
     add_request(parser)
-    add("--eligible", type=id_list, metavar="A,B", help="only these items can be ads")
-    add("--exclude", type=id_list, default=[], metavar="A,B", help="never show these items")
+    add_lists(parser)
     add("--feed", type=int, metavar="N", help="fill N slots, with no repeats")
     add("--min-ad-gap", type=int, default=0, metavar="N", help="organic slots between a feed's ads")
     add("--json", action="store_true", help="print the answer as the HTTP service gives it")

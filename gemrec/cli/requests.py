@@ -1,11 +1,12 @@
-"""The options that `gemrec recommend` and `gemrec score` share."""
+"""The options that `gemrec recommend`, `screen` and `score` share."""
 
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from gemrec.cli.arguments import absolute
 
-_OPTIONS = ("lam", "pricing", "reserve", "k", "exclude_seen", "seed")
+_OPTIONS = ("lam", "pricing", "reserve", "k", "exclude_seen", "seed", "time")
+_LAYOUT = ("ad_load", "max_ads", "min_gap", "first_ad_position")
 
 
 def add_request(parser: ArgumentParser) -> None:
@@ -23,9 +24,34 @@ def add_request(parser: ArgumentParser) -> None:
     add("--pricing", choices=("first_price", "critical"), help="by default the saved rule")
     add("--reserve", type=float, metavar="X", help="the lowest eligible bid, and the lowest price")
     add("-k", "--k", type=int, default=10, metavar="N", help="organic items to list (10)")
-    add("--keep-seen", dest="exclude_seen", action="store_false", help="allow the history's items")
+    add_seen(parser)
+    add_time(parser)
     add("--seed", type=int, metavar="N", help="fixes the draws that make a slot an ad")
     add_reading(parser)
+
+
+def add_seen(parser: ArgumentParser) -> None:
+    for flag, value, text in (("--keep-seen", False, "allow"), ("--exclude-seen", True, "bar")):
+        meaning = f"{text} the history's items, whatever the saved default"
+        parser.add_argument(
+            flag, dest="exclude_seen", action="store_const", const=value, help=meaning
+        )
+
+
+def add_time(parser: ArgumentParser) -> None:
+    parser.add_argument("--time", metavar="WHEN", help="of the request, as in 2025-03-01T09:30")
+
+
+def add_layout(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("a screen's layout", "By default, as saved.").add_argument
+    add("--ad-load", type=float, metavar="SHARE", help="of ads on average: 0.08 is 8%%")
+    add("--max-ads", type=int, metavar="N", help="most ads on a screen")
+    add("--min-gap", type=int, metavar="N", help="fewest other items between two ads")
+    add("--first-ad-position", type=int, metavar="N", help="the earliest position of an ad")
+
+
+def layout_from(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _LAYOUT}
 
 
 def add_reading(parser: ArgumentParser) -> None:

@@ -1,10 +1,10 @@
-"""`gemrec score`: the next slot for every user in a file."""
+"""`gemrec score`: the next slot, or a screen, for every user in a file."""
 
 from argparse import Namespace
 from typing import Any
 
 from gemrec.cli.arguments import absolute
-from gemrec.cli.requests import add_request, options_from
+from gemrec.cli.requests import add_layout, add_request, layout_from, options_from
 
 
 def add_parser(subparsers: Any) -> None:
@@ -20,6 +20,10 @@ def add_parser(subparsers: Any) -> None:
         "--out", type=absolute, required=True, metavar="FILE", help="the Parquet file to write"
     )
     add_request(parser)
+    parser.add_argument(
+        "--screen", type=int, metavar="N", help="fill a screen of N, with bids per click"
+    )
+    add_layout(parser)
     parser.set_defaults(run=run)
 
 
@@ -41,10 +45,11 @@ def run(args: Namespace) -> None:
     with session("gemrec.flows.score"):
         from gemrec.flows.score import score
 
-        options = options_from(args) | {"overrides": args.overrides}
-        scored = score(args.users, args.out, model, args.bids, **options)
+        options = options_from(args) | layout_from(args) | {"overrides": args.overrides}
+        scored = score(args.users, args.out, model, args.bids, screen=args.screen, **options)
 
-    say(f"Scored {scored.users:,} users: {scored.ads:,} ads, which pay {scored.revenue:,.2f}.")
+    pay = "pay" if args.screen is None else "are expected to earn"
+    say(f"Scored {scored.users:,} users: {scored.ads:,} ads, which {pay} {scored.revenue:,.2f}.")
     if scored.unknown_items:
         say(f"Skipped {scored.unknown_items:,} history steps whose items the model does not know.")
     if scored.incomplete_rows:

@@ -1,49 +1,81 @@
-"""`gemrec screen`: from a history and live bids to a priced screen, through GEM-Rec's retrieval."""
+"""`gemrec screen`: from a history and per-click bids to a priced screen, by either stage."""
+
+from __future__ import annotations
 
 import json
 from argparse import Namespace
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gemrec.cli.arguments import absolute
-from gemrec.cli.items import add_history, history_from, item_line, printable
-from gemrec.cli.requests import add_reading
+from gemrec.cli.items import add_history, add_lists, history_from, item_line, printable
+from gemrec.cli.requests import add_layout, add_reading, add_seen, add_time, layout_from
+
+if TYPE_CHECKING:
+    from gemrec.models.catalogue import Catalogue
+    from gemrec.serving.responses import Placement
+
+_OPTIONS = ("n", "alpha", "reserve", "time", "exclude_seen", "exclude", "eligible")
 
 
 def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser("screen", help="generate and price one user's whole screen")
+    parser = subparsers.add_parser("screen", help="fill and price one user's whole screen")
     add = parser.add_argument
-    add("--model", required=True, metavar="DIR_OR_URI", help="the --out of `gemrec slates`")
+    add("--model", required=True, metavar="DIR_OR_URI", help="the --out of `run` or of `slates`")
     add_history(parser)
-    add("--bids", type=absolute, metavar="FILE", help="item_id, bid per click; without it, no ads")
-    add("--alpha", type=float, metavar="X", help="the weight of eCPM; by default the saved one")
+    add("--bids", type=absolute, metavar="FILE", help="item_id, bid per click, any advertiser")
+    add("-n", type=int, metavar="N", help="positions; by default the saved number")
+    add_layout(parser)
+    add("--alpha", type=float, metavar="X", help="the weight of a bid; by default the saved one")
     add("--reserve", type=float, metavar="X", help="the lowest eligible bid, and the lowest price")
+    add_time(parser)
+    add_seen(parser)
+    add_lists(parser)
     add("--json", action="store_true", help="print the answer as the HTTP service gives it")
     add_reading(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: Namespace) -> None:
-    from gemrec.datasets.bids import read_bids
+    from gemrec.datasets.bids import read_click_bids
     from gemrec.serving.file_settings import reading_config
 
-    bids = read_bids(args.bids, reading_config(args.overrides)) if args.bids else {}
+    bids = read_click_bids(args.bids, reading_config(args.overrides)) if args.bids else []
 
+    import gemrec  # its models take seconds to import: a bad file need not wait
+    from gemrec.bundles import ranker
+    from gemrec.bundles.locations import bundle_folder
     from gemrec.runtime.console import say
-    from gemrec.serving.ranker import load_ranker
 
-    ranker = load_ranker(args.model)
-    known = ranker.catalogue.row_of
-    history = [getattr(step, "item_id", step) for step in history_from(args, known)]
-    screen = ranker.screen(history, bids, alpha=args.alpha, reserve=args.reserve)
+    folder = bundle_folder(args.model)
+    is_ranker = (folder / "ranker.json").exists()
+    model = gemrec.load_ranker(folder) if is_ranker else gemrec.load(folder)
+    history = history_from(args, model.catalogue.row_of)
+    asked = layout_from(args) | {name: getattr(args, name) for name in _OPTIONS}
+    options = {name: value for name, value in asked.items() if value is not None}
+    is_named = any(advertiser for *_, advertiser in bids)
+    offers = [gemrec.Bid(*bid) for bid in bids] if is_named else {i: bid for i, bid, _ in bids}
+    screen = model.screen(history, offers, **options)
     if args.json:
         return print(json.dumps({"screen": [asdict(placed) for placed in screen]}, indent=2))
-    if skipped := [str(item) for item in history if item not in known]:
+    names = (getattr(step, "item_id", step) for step in history)
+    if skipped := [str(item) for item in names if item not in model.catalogue.row_of]:
         say(printable(f"Skipped, as unknown to the model: {', '.join(skipped)}"), "yellow")
-    if ranker.description.simulated:
+    if is_ranker and ranker.describe(folder).simulated:
         say("This ranker was trained on a simulated log.", "dim")
+    _show(screen, model.catalogue)
+
+
+def _show(screen: list[Placement], catalogue: Catalogue) -> None:
+    from gemrec.runtime.console import say
+
     say(f"Position  {'Line':<9} {'Per click':>9}  Item", "bold")
     for placed in screen:
         price = f"{placed.price:,.4g}" if placed.business == "ad" else ""
-        item = item_line(ranker.catalogue, placed.item_id)
+        item = item_line(catalogue, placed.item_id)
         say(f"{placed.position:>8}  {placed.business:<9} {price:>9}  {item}")
+        if placed.explanation and placed.bid:
+            why, bidder = placed.explanation, placed.bid.advertiser or "It"
+            rival = "the organic item" if why.rival == why.displaced else "another advertiser's"
+            reason = f"{bidder} bids {placed.bid.amount:,.4g}; {why.threshold:,.4g} beats {rival}"
+            say(printable(f"{'':<31}{reason} {why.rival}."), "dim")

@@ -1,12 +1,15 @@
-"""The rules of the auction."""
+"""The rules of the auctions: the paper's for a slot, and ours for a screen."""
 
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from gemrec.options import option
 
 MAX_LAMBDA = 1000.0
 MAX_BEAM = 1000
+MAX_SLOTS = 200  # of a feed or a screen
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,61 @@ class AuctionRules(AuctionConfig):
     lam_item: float = 0.0
     slot_offset: float = 0.0
     bid_scale: float = 1.0  # the bid that counts as 1 in log(1 + bid)
+    # Whether an ad's softmax covers every branch, and so does not depend on who else bids. Models
+    # of bundle format 1 were calibrated over only the branches that hold an ad.
+    over_catalogue: bool = True
+
+
+@dataclass(frozen=True)
+class ScreenRules:
+    """The rules of one screen. At α = 0 it has no ads."""
+
+    alpha: float = 0.0
+    ad_cost: float = 0.0  # in expected clicks
+    bid_scale: float = 1.0
+    reserve: float = 0.0
+    max_ads: int | None = None
+    min_gap: int = 2
+    first_ad_position: int = 1
+
+
+@dataclass(frozen=True)
+class ScreensConfig:
+    """What the frontier of screens is measured under, and the saved model's defaults."""
+
+    n: int = option(10, "Positions on a screen", ge=1, le=MAX_SLOTS)
+    ad_load: float = option(0.1, "Share of the positions that are ads, on average", ge=0, le=1)
+    ndcg_loss: float = option(0.013, "Share of the NDCG that ads may be expected to cost", ge=0)
+    reserve: float = option(0.0, "Lowest eligible bid, and lowest price, per click", ge=0)
+    max_ads: int | None = option(None, "Most ads on a screen", ge=0)
+    min_gap: int = option(2, "Fewest organic items between two ads", ge=0)
+    first_ad_position: int = option(1, "Earliest position of an ad, from 1", ge=1)
+    users: int = option(25_000, "Most test users to measure on; more are sampled", ge=2)
+    audit_trials: int = option(1000, "Screens that the audit replays with changed bids", ge=1)
+
+    def rules(self, bid_scale: float) -> ScreenRules:
+        layout = self.max_ads, self.min_gap, self.first_ad_position
+        return ScreenRules(0.0, 0.0, bid_scale, self.reserve, *layout)
+
+
+@dataclass(frozen=True)
+class ClickRates:
+    """A click at position k has the chance w_k · scale · p^exponent, times the label's for an ad.
+
+    With no log of impressions to fit them on, a click is the user's next item and w_k is
+    1 / log2(k + 1), so that a screen's expected clicks are its expected DCG.
+    """
+
+    position_weights: tuple[float, ...] = ()
+    ad_label: float = 1.0
+    scale: float = 1.0
+    exponent: float = 1.0
+
+    def weights(self, n: int) -> list[float]:
+        """Past the fitted positions, attention falls as the default has it."""
+        default, fitted = 1 / np.log2(np.arange(n) + 2), self.position_weights[:n]
+        last = fitted[-1] / default[len(fitted) - 1] if fitted else 1.0
+        return [*fitted, *(last * default[len(fitted) :]).tolist()]
+
+    def calibrated(self, p: np.ndarray) -> np.ndarray:
+        return np.minimum(self.scale * p**self.exponent, 1.0)

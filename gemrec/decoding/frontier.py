@@ -43,6 +43,9 @@ class EncodedUsers(Protocol):
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """What organic search adds to a finished beam's log-probability."""
 
+    def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """A score of each item that needs no search, or 0 if the backbone has none."""
+
 
 @dataclass(frozen=True)
 class Frontier:
@@ -95,21 +98,29 @@ class Frontier:
         return both.keep(both.user.argsort(kind="stable"))
 
     def expand(self, offers: Offers | None = None) -> "Frontier":
-        """Every child. With `offers`, the softmax covers only the children that hold an ad."""
+        """Every child, or with `offers` those that hold an ad."""
         trie, level, state = self.trie, self.level + 1, self.parents
         if self.level:
             state = state.extend(self.parent, trie.code[self.level][self.node])
         parent, node = trie.children(self.level, self.node)
-        user = self.user[parent]
-        last = boosts = np.zeros(len(node))
-        if offers:
-            bids = offers.best(level, user, node)
-            (live,) = (bids > 0).nonzero()
-            parent, node, user = parent[live], node[live], user[live]
-            last = boost(bids[live], offers.rules)
-            boosts = self.boosts[parent] + last
+        if not offers:
+            log_p, zeros = self._log_p(state, parent, node), np.zeros(len(node))
+            user = self.user[parent]
+            return Frontier(trie, level, self.users, user, node, log_p, zeros, zeros, state, parent)
 
-        log_p = self.log_p[parent]
+        bids = offers.best(level, self.user[parent], node)
+        (live,) = (bids > 0).nonzero()
+        if offers.rules.over_catalogue:
+            log_p = self._log_p(state, parent, node)[live]
+        else:
+            log_p = self._log_p(state, parent[live], node[live])
+        parent, node, last = parent[live], node[live], boost(bids[live], offers.rules)
+        user, boosts = self.user[parent], self.boosts[parent] + last
+        return Frontier(trie, level, self.users, user, node, log_p, boosts, last, state, parent)
+
+    def _log_p(self, state: DecoderState, parent: np.ndarray, node: np.ndarray) -> np.ndarray:
+        """Of these children's prefixes, under a softmax over those of each parent."""
+        trie, level, log_p = self.trie, self.level + 1, self.log_p[parent]
         sizes, _ = sizes_and_starts(parent, len(self.node))
         (rows,) = (sizes > 1).nonzero()  # an only child has probability 1
         if len(rows):
@@ -119,7 +130,7 @@ class Frontier:
             items = trie.item[among] if level == trie.depth else None
             logits = state.logits(Choices(rows, owner, trie.code[level][among], items))
             log_p[is_choice] += log_softmax(logits, sizes[rows])
-        return Frontier(trie, level, self.users, user, node, log_p, boosts, last, state, parent)
+        return log_p
 
 
 @dataclass(frozen=True)

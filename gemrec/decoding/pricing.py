@@ -5,6 +5,7 @@ import numpy as np
 from gemrec.decoding.bids import bid_for, boost
 from gemrec.decoding.config import AuctionRules
 
+_AT_SCALE = np.log(2)  # the boost of a bid as high as the bid scale
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 
 
@@ -51,8 +52,8 @@ def critical_price(
     if not rules.lam_slot:
         return np.broadcast_to(least, draw.shape)
     with np.errstate(divide="ignore", over="ignore"):
-        needed = (np.log(draw) - np.log1p(-draw) - ad_logit - rules.slot_offset) / rules.lam_slot
-        slot_price = np.where(needed < boost(rival, rules), 0.0, bid_for(needed, rules))
+        needed = np.log(draw) - np.log1p(-draw) - ad_logit - rules.slot_offset
+        slot_price = np.where(needed < _slot_lift(rival, rules), 0.0, _bid_to_lift(needed, rules))
     return np.clip(slot_price, least, bid)
 
 
@@ -68,5 +69,22 @@ def expected_critical_price(
 
 
 def _slot_odds(ad_logit: np.ndarray, bid: np.ndarray, rules: AuctionRules) -> np.ndarray:
-    logit = ad_logit + rules.slot_offset + rules.lam_slot * boost(bid, rules)
+    logit = ad_logit + rules.slot_offset + _slot_lift(bid, rules)
     return np.exp(-np.logaddexp(0.0, -logit))
+
+
+def _slot_lift(bid: np.ndarray, rules: AuctionRules) -> np.ndarray:
+    """λ_slot · boost, except that past the bid scale a bid counts for at most λ_item.
+
+    Otherwise a huge bid could make every slot an ad, win none of them, and so pay nothing.
+    """
+    boosts = boost(bid, rules)
+    excess = max(rules.lam_slot - rules.lam_item, 0.0)
+    return rules.lam_slot * boosts - excess * np.maximum(boosts - _AT_SCALE, 0)
+
+
+def _bid_to_lift(lift: np.ndarray, rules: AuctionRules) -> np.ndarray:
+    """The inverse of `_slot_lift`, or infinity where no bid reaches."""
+    over, slope = lift - rules.lam_slot * _AT_SCALE, min(rules.lam_slot, rules.lam_item)
+    beyond = _AT_SCALE + over / slope if slope else np.inf
+    return bid_for(np.where(over > 0, beyond, lift / rules.lam_slot), rules)

@@ -1,66 +1,65 @@
-"""Organic lists for held-out steps, over the whole catalogue."""
+"""Organic lists for held-out steps, over the whole catalogue, and how well they do."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gemrec.decoding.organic import FIRST_BEAM, search_organic
-from gemrec.evaluation.metrics import K, ndcg, rank_of, ratio, recall
+from gemrec.bundles.recommender import Bundle
+from gemrec.decoding.organic import Pairs, search_organic
+from gemrec.evaluation.metrics import Accuracy, K
 from gemrec.models.backbone import Backbone
-from gemrec.models.log import HIDDEN, HeldOut
+from gemrec.models.log import HeldOut
 from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.serving.organic import organic_lists
+
+_WORTH_REPEATING = 1.1  # the gain in NDCG for which seen items are shown by default
 
 
 @dataclass(frozen=True)
 class Lists:
-    """Each case's best items [cases, k], with seen items kept and with them removed."""
+    """Each request's best items [requests, k], with seen items kept and with them removed."""
 
     kept: np.ndarray
     removed: np.ndarray
 
-    def metrics(self, held_out: HeldOut) -> dict[str, float | None]:
-        """Against the intent, wherever the log has it."""
-        is_known, metrics = held_out.intent != HIDDEN, {}
-        for lists, suffix in ((self.kept, ""), (self.removed, "_seen_removed")):
-            ranks = rank_of(lists, held_out.intent)[is_known]
-            metrics[f"organic_recall_at_10{suffix}"] = ratio(recall(ranks))
-            metrics[f"organic_ndcg_at_10{suffix}"] = ratio(ndcg(ranks))
-        return metrics
+    def served_by(self, bundle: Bundle) -> np.ndarray:
+        return (self.removed if bundle.exclude_seen else self.kept)[:, :K]
+
+    def metrics(self, wanted: Pairs) -> dict[str, float | None]:
+        return {
+            f"organic_{name}{suffix}": value
+            for lists, suffix in ((self.kept, ""), (self.removed, "_seen_removed"))
+            for name, value in Accuracy.of(lists, wanted).means().items()
+        }
 
 
-def organic_lists(
-    backbone: Backbone, held_out: HeldOut, k: int, watch: Watcher = unwatched
-) -> Lists:
-    """Seen items are struck from a longer list. If too few are left, it is searched again."""
-    trie, kept, removed = backbone.catalogue.trie, [], []
+def lists_for(bundle: Bundle, held_out: HeldOut, k: int = K, watch: Watcher = unwatched) -> Lists:
+    kept, removed = [np.zeros((0, k), np.int64)], [np.zeros((0, k), np.int64)]
     for batch in held_out.batches():
-        beams = search_organic(trie, batch.encoded_by(backbone), max(k, FIRST_BEAM)).item
-        unseen = without_seen(beams, batch)
-        if (short := batch[unseen[:, -1] < 0]) and len(trie) > FIRST_BEAM:
-            again = search_organic(trie, short.encoded_by(backbone), K, short.seen)
-            unseen[unseen[:, -1] < 0] = again.item
-        kept.append(beams[:, :k])
-        removed.append(unseen)
+        past = batch.timelines
+        rankings = organic_lists(bundle, past, k, Pairs.none(), past.seen)
+        for found, ranking in zip((kept, removed), rankings, strict=True):
+            found.append(ranking.item)
         watch(Progress(sum(map(len, kept)), len(held_out)))
     return Lists(np.concatenate(kept), np.concatenate(removed))
 
 
-def organic_ndcg(backbone: Backbone, held_out: HeldOut) -> float:
-    """NDCG@10 against the logged items, seen items kept."""
-    trie = backbone.catalogue.trie
-    lists = [
-        search_organic(trie, batch.encoded_by(backbone), K).item for batch in held_out.batches()
-    ]
-    return float(ndcg(rank_of(np.concatenate(lists), held_out.item)).mean())
+def showable(wanted: Pairs, bundle: Bundle) -> Pairs:
+    """The targets less the items that must not be shown, which no system is blamed for missing."""
+    is_kept = bundle.is_available[wanted.item.clip(0)] | (wanted.item < 0)
+    return Pairs(wanted.user[is_kept], wanted.item[is_kept])
 
 
-def without_seen(lists: np.ndarray, held_out: HeldOut) -> np.ndarray:
-    """The first K items of each list that are not in the case's history."""
-    seen, users = held_out.seen, np.arange(len(held_out))[:, None]
-    is_seen = np.isin(lists * len(held_out) + users, seen.item * len(held_out) + seen.user)
-    return first_k(np.where(is_seen, -1, lists))
+def beam_ndcg(backbone: Backbone, held_out: HeldOut) -> float:
+    """NDCG@10 of the backbone's own beam, seen items kept, by which training picks its weights."""
+    trie, batches = backbone.catalogue.trie, held_out.batches()
+    lists = [search_organic(trie, batch.encoded_by(backbone), K).item for batch in batches]
+    return float(Accuracy.of(np.concatenate(lists), held_out.chosen).ndcg.mean())
 
 
-def first_k(lists: np.ndarray) -> np.ndarray:
-    """The first K entries of each row that are not -1."""
-    return np.take_along_axis(lists, np.argsort(lists < 0, axis=1, kind="stable")[:, :K], 1)
+def repeats_pay(bundle: Bundle, held_out: HeldOut) -> bool:
+    """Whether lists that may hold seen items are clearly the better ones."""
+    lists, wanted = lists_for(bundle, held_out), showable(held_out.chosen, bundle)
+    kept, removed = (Accuracy.of(found, wanted).ndcg for found in (lists.kept, lists.removed))
+    is_sure = (kept - removed).sum() > 2 * np.linalg.norm(kept - removed)
+    return bool(is_sure and kept.sum() > _WORTH_REPEATING * removed.sum())

@@ -1,6 +1,10 @@
-"""Ranking metrics for one relevant item per user, and their uncertainty."""
+"""Ranking metrics, for one relevant item or a basket of them, and their uncertainty."""
+
+from dataclasses import dataclass
 
 import numpy as np
+
+from gemrec.decoding.organic import Pairs
 
 K = 10
 _RESAMPLES = 200
@@ -42,6 +46,35 @@ def ratio(values: np.ndarray, weights: np.ndarray | None = None) -> float | None
     """
     total = len(values) if weights is None else weights.sum()
     return float(values.sum() / total) if total else None
+
+
+def ideal_dcg(targets: np.ndarray, k: int = K) -> np.ndarray:
+    """The DCG of a list that has so many targets at its top; 1 where there are none."""
+    return ndcg(np.arange(1, k + 1), k).cumsum()[targets.clip(1, k) - 1]
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Each request's share of its targets in the top K, and its DCG over the best possible.
+
+    >>> found = Accuracy.of(np.array([[7, 8, 9]]), Pairs(np.array([0, 0]), np.array([9, 4])))
+    >>> found.recall.tolist(), found.ndcg.round(3).tolist()  # 0.5 / (1 + 0.631)
+    ([0.5], [0.307])
+    """
+
+    recall: np.ndarray
+    ndcg: np.ndarray
+    is_scored: np.ndarray  # whether it has a target
+
+    @classmethod
+    def of(cls, lists: np.ndarray, wanted: Pairs) -> "Accuracy":
+        is_hit, targets = wanted.holds(lists[:, :K]), np.bincount(wanted.user, minlength=len(lists))
+        gains = is_hit @ ndcg(np.arange(1, is_hit.shape[1] + 1))
+        return cls(is_hit.sum(1) / targets.clip(1), gains / ideal_dcg(targets), targets > 0)
+
+    def means(self) -> dict[str, float | None]:
+        values = {"recall_at_10": self.recall, "ndcg_at_10": self.ndcg}
+        return {name: ratio(found, self.is_scored) for name, found in values.items()}
 
 
 class Bootstrap:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree
 from gemrec.decoding.config import MAX_LAMBDA, AuctionRules
@@ -14,7 +15,7 @@ from gemrec.errors import SettingsError
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.backbone import Backbone
 from gemrec.models.log import HeldOut
-from gemrec.serving.slots import fill_slots
+from gemrec.serving.slots import fill_feed
 from gemrec.settings.evaluation import TargetConfig
 
 ROLLOUT_SLOTS = 20
@@ -31,38 +32,42 @@ def at(rules: AuctionRules, lam: float, slot_offset: float = 0.0) -> AuctionRule
 def operating_point(
     backbone: Backbone, board: Scoreboard, rules: AuctionRules, target: TargetConfig, seed: int
 ) -> tuple[AuctionRules, dict[str, Any] | None]:
-    """The rules that meet the target on one half of the users, and their outcome on the other."""
+    """The rules that meet the target on one half of the users, and their outcome on all.
+
+    Being on all of them, it compares with the sweep's rows. The other half checks the ad rate.
+    """
     if target.ad_rate is None and target.ndcg_loss is None:
         return rules, None
     if len(board.held_out) < 2:
         raise SettingsError("A target needs at least two test users.")
     in_first = np.random.default_rng(seed).permutation(len(board.held_out)) % 2 == 0
-    solving, checking = board[in_first], board[~in_first]
+    solving = board[in_first]
     if target.ad_rate is not None:
         chosen = _for_ad_rate(backbone, solving, rules, target.ad_rate)
     else:
         chosen = _for_ndcg_loss(backbone, solving, rules, target.ndcg_loss or 0.0)
-    base, row = _rows(backbone, checking, [rules, chosen])
+    found = outcomes(backbone, board.held_out, board.bids, [rules, chosen])
+    base, row = (board.row(outcome, rules.pricing) for outcome in found)
     base_ndcg = base["total_ndcg_at_10"]
     return chosen, {
         "target": asdict(target),
         "lambda": chosen.lam_item,
         "slot_offset": chosen.slot_offset,
         "solved_on": len(solving.held_out),
-        "measured_on": len(checking.held_out),
+        "measured_on": int((~in_first).sum()),
+        "unseen_ad_rate": float(found[1].ad_probability[~in_first].mean()),
         "ndcg_loss": 1 - row["total_ndcg_at_10"] / base_ndcg if base_ndcg else None,
         **row,
     }
 
 
 def rollout(
-    backbone: Backbone, held_out: HeldOut, bids: BidTree, rules: AuctionRules, seed: int
+    bundle: Bundle, held_out: HeldOut, bids: BidTree, rules: AuctionRules, seed: int
 ) -> dict[str, Any]:
     """The ad load when each served slot becomes history, as it does in a feed."""
     users = held_out.sample(_ROLLOUT_USERS, seed)
     draws = np.random.default_rng(seed).random((ROLLOUT_SLOTS, len(users)))
-    histories = users.histories(backbone.config.history)
-    slots = fill_slots(backbone, histories, bids, rules, draws, k=1, excluded=users.seen)
+    slots = fill_feed(bundle, users.timelines, bids, rules, draws, k=1, excluded=users.seen)
     by_slot = [float(filled.ad_probability.mean()) for filled in slots]
     return {"users": len(users), "ad_load": float(np.mean(by_slot)), "by_slot": by_slot}
 

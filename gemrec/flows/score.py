@@ -5,9 +5,9 @@ from typing import Literal
 from prefect import flow
 
 from gemrec.bundles.locations import CHAMPION_URI
+from gemrec.errors import RequestError
 from gemrec.flows.parameters import AbsolutePath
 from gemrec.serving.batch import Scored
-from gemrec.serving.file_settings import reading_config
 from gemrec.tasks.score import recommend_for_all
 
 
@@ -21,11 +21,17 @@ def score(
     pricing: Literal["first_price", "critical"] | None = None,
     reserve: float | None = None,
     k: int = 10,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     seed: int | None = None,
     overrides: list[str] | None = None,
+    time: str | None = None,
+    screen: int | None = None,
+    ad_load: float | None = None,
+    max_ads: int | None = None,
+    min_gap: int | None = None,
+    first_ad_position: int | None = None,
 ) -> Scored:
-    """Fill the next slot for every user in a file, and write the answers as Parquet.
+    """Fill the next slot, or a screen, for every user in a file, and write them as Parquet.
 
     Args:
         users: A Parquet file with the columns user_id and history, or any file of events.
@@ -36,12 +42,25 @@ def score(
         pricing: What a winner pays. By default, the model's saved rule.
         reserve: The lowest eligible bid. By default, the model's saved one.
         k: How many organic items to list for each user.
-        exclude_seen: Leave out the items of a user's own history.
+        exclude_seen: Leave out the items of a user's own history. By default, as saved.
         seed: Fixes the draws that make a slot an ad.
         overrides: How to read the files, each written like data.encoding=cp1252.
+        time: When the requests are made, in ISO form. By default, at the end of the model's log.
+        screen: Fill a screen of so many positions, with bids per click, in place of one slot.
+        ad_load: A screen's share of ads, on average. This and the rest are by default as saved.
+        max_ads: The most ads on a screen.
+        min_gap: The fewest organic items between two ads.
+        first_ad_position: The earliest position of an ad.
     """
-    config = reading_config(overrides or ())
-    steering = {"lam": lam, "pricing": pricing, "reserve": reserve}
-    return recommend_for_all(
-        model, users, bids, out, config, k=k, exclude_seen=exclude_seen, seed=seed, **steering
-    )
+    slot = {"lam": lam, "pricing": pricing, "seed": seed}
+    layout = {
+        "ad_load": ad_load,
+        "max_ads": max_ads,
+        "min_gap": min_gap,
+        "first_ad_position": first_ad_position,
+    }
+    own, other = ({**slot, "k": k}, layout) if screen is None else ({**layout, "n": screen}, slot)
+    if idle := [name for name, value in other.items() if value is not None]:
+        raise RequestError(f"{idle[0]} is for {'a screen' if screen is None else 'a single slot'}.")
+    shared = {"reserve": reserve, "exclude_seen": exclude_seen, "time": time}
+    return recommend_for_all(model, users, bids, out, overrides or [], **own, **shared)

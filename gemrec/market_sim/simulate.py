@@ -23,41 +23,41 @@ def build_market(
     *,
     threads: int | None = None,
 ) -> None:
-    """Write `log.parquet`, `bids.parquet` and `market.json` into `out`."""
+    """Write `log.parquet`, `bids.parquet`, `market.json` and `inventory.parquet` into `out`.
+
+    The inventory is the bids that screens are measured under. A log with no ads has one too.
+    """
     with sql.connect(threads) as db:
         sql.attach(db, "interactions", prepared / "interactions.parquet")
-        log = out / "log.parquet"
+        sql.attach(db, "semantic_ids", tokenized / "semantic_ids.parquet")
+        log, scale = out / "log.parquet", _bids(db, prepared, config, seed)
+        db.sql("select item_id, bid from bids").write_parquet(str(out / "inventory.parquet"))
         if not config.enabled:
-            db.execute("create table bids (item_id text, bid double)")
+            db.execute("delete from bids")
             sql.export(db, "market/organic_log", log)
-            facts: dict[str, Any] = {"kind": "none", "bid_scale": 1.0}
+            facts: dict[str, Any] = {"kind": "none"}
         elif IS_AD in db.table("interactions").columns:
-            facts = {"kind": "logged", "bid_scale": _real_bids(db, prepared, config)}
+            facts = {"kind": "logged"}
             sql.export(db, "market/real_log", log)
         else:
-            sql.attach(db, "semantic_ids", tokenized / "semantic_ids.parquet")
-            facts = _simulate(db, prepared, config, seed)
+            facts = _simulate(db, config, scale, seed)
             sql.export(db, "market/simulated_log", log)
         db.sql("select item_id, bid from bids").write_parquet(str(out / "bids.parquet"))
         sql.attach(db, "market_log", log)
-        write_json(out / "market.json", facts | sql.row(db, "market/rates"))
+        write_json(out / "market.json", facts | {"bid_scale": scale} | sql.row(db, "market/rates"))
 
 
-def _real_bids(db: sql.Database, prepared: Path, config: MarketConfig) -> float:
-    """Take the user's own bids as the inventory, and return their scale."""
-    sql.attach(db, "bids", prepared / "bids.parquet")
-    return config.bid_scale or sql.scalar(db, "select max(bid) from bids")
-
-
-def _simulate(db: sql.Database, prepared: Path, config: MarketConfig, seed: int) -> dict[str, Any]:
-    """Make the tables `bids` and `winners`, and return the figures that they were made with."""
+def _bids(db: sql.Database, prepared: Path, config: MarketConfig, seed: int) -> float:
+    """Make the table `bids`, from the user's own if there are any, and return their scale."""
     if (prepared / "bids.parquet").exists():
-        scale = _real_bids(db, prepared, config)
-    else:
-        scale = 1.0
-        sql.build(
-            db, "market/bids", seed=seed, share=config.sponsored_share, spread=config.bid_spread
-        )
+        db.read_parquet(sql.literal(prepared / "bids.parquet")).create("bids")
+        return config.bid_scale or sql.scalar(db, "select max(bid) from bids")
+    sql.build(db, "market/bids", seed=seed, share=config.sponsored_share, spread=config.bid_spread)
+    return 1.0
+
+
+def _simulate(db: sql.Database, config: MarketConfig, scale: float, seed: int) -> dict[str, Any]:
+    """Make the table `winners`, and return the figures that it was made with."""
     sql.build(db, "market/lots", temperature=config.temperature * scale)
     sql.build(db, "market/relevant_auctions")
     probability = config.show_probability
@@ -69,7 +69,6 @@ def _simulate(db: sql.Database, prepared: Path, config: MarketConfig, seed: int)
     sql.build(db, "market/winners", seed=seed)
     return {
         "kind": "simulated",
-        "bid_scale": scale,
         "show_probability": probability,
         "recovery": config.recovery,
     }

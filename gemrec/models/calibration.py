@@ -8,8 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gemrec.decoding.bids import BidTree, Offers
-from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.frontier import Frontier
 from gemrec.models.compact import Compact
 from gemrec.models.compact_decoder import CompactUsers
@@ -19,16 +17,13 @@ _FACTORS = 2 ** (np.arange(-4, 13) / 8)  # on the setting
 _PRIOR_SPREAD = 0.25  # of a factor's logarithm, so that the setting holds where ads are few
 
 
-def fitted_ad_temperature(backbone: Compact, ads: HeldOut, sponsored: np.ndarray) -> float:
-    """The one under which these logged ads are most likely, among the sponsored items."""
-    inventory = sponsored.copy()
-    inventory[ads.item] = True
-    offers = Offers(BidTree(backbone.catalogue.trie, inventory), AuctionRules())
+def fitted_ad_temperature(backbone: Compact, ads: HeldOut) -> float:
+    """The one under which these logged ads are most likely."""
     temperatures = backbone.config.ad_temperature * _FACTORS
     evidence = -((np.log(_FACTORS) / _PRIOR_SPREAD) ** 2) / 2
     for batch in ads.batches():
         encoded = backbone.encode(batch.histories(backbone.config.history))
-        evidence += [_log_likelihood(_at(encoded, t), offers, batch.item) for t in temperatures]
+        evidence += [_log_likelihood(_at(encoded, t), batch.item) for t in temperatures]
     return round(float(temperatures[evidence.argmax()]), 2)
 
 
@@ -37,10 +32,10 @@ def _at(encoded: CompactUsers, temperature: float) -> CompactUsers:
     return replace(encoded, model=replace(encoded.model, config=config))
 
 
-def _log_likelihood(encoded: CompactUsers, offers: Offers, items: np.ndarray) -> float:
-    trie = offers.bids.trie
+def _log_likelihood(encoded: CompactUsers, items: np.ndarray) -> float:
+    trie = encoded.model.catalogue.trie
     frontier = Frontier.root(trie, encoded, np.arange(len(items)), is_ad=True)
     while frontier.levels_left:
-        frontier = frontier.expand(offers)
+        frontier = frontier.expand()
         frontier = frontier.keep(frontier.node == trie.path[items[frontier.user], frontier.level])
     return float(frontier.log_p.sum())

@@ -9,6 +9,7 @@ from gemrec.decoding.trie import Trie
 from gemrec.models.co_occurrence import NO_CO_OCCURRENCE, CoOccurrence
 
 LEVELS = 3  # quantiser codes in a Semantic ID; the collision counter follows them
+_MOST_POPULAR = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,14 @@ class Catalogue:
     @cached_property
     def row_of(self) -> dict[str, int]:
         return {item_id: row for row, item_id in enumerate(self.ids)}
+
+    @cached_property
+    def most_popular(self) -> np.ndarray:
+        return np.argsort(-self.popularity, kind="stable")[:_MOST_POPULAR]
+
+    @cached_property
+    def unit_features(self) -> np.ndarray:
+        return self.features / np.linalg.norm(self.features, axis=1, keepdims=True).clip(1e-12)
 
     @cached_property
     def trie(self) -> Trie:

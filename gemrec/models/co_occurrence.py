@@ -1,41 +1,81 @@
-"""Which items the training data has close together in a history."""
+"""Which items the training data has together: close in a history, or in one history at all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from gemrec.decoding.ragged import places, spread
 
 DECAY = 0.7  # per step between two items, and per step into the past of a request's history
 _WINDOW = 5
 _BACKWARD = 0.5  # what "a, then b" counts for as "b, then a"
-_MOST_EVENTS = 3_000_000  # the table takes about 100 bytes an event
+_KEPT = 64  # of each item's strongest pairs, which bounds the table and a request's work
+_LATEST = 200  # events of a user that count towards similarity, whose cost is their square
+_SHRINK = 1.0  # keeps two rare items that met once from looking alike
+_BLOCK = 2048  # items whose pairs are held at once
 _ROW = 2**32
 
 
 @dataclass(frozen=True, eq=False)
 class CoOccurrence:
-    """A sparse table of weighted counts. Its first key stands for no pair, and weighs nothing."""
+    """A sparse table of weights. Its first key stands for no pair, and weighs nothing."""
 
     keys: np.ndarray
     counts: np.ndarray
 
     @classmethod
     def count(cls, user: np.ndarray, item: np.ndarray) -> "CoOccurrence":
-        """From organic steps, in user and then time order."""
-        user, item = user[:_MOST_EVENTS], item[:_MOST_EVENTS]
-        keys, weights = [np.array([-1])], [np.zeros(1)]
+        """How often one item came soon after another, from steps in user and then time order."""
+        from scipy.sparse import csr_array  # serving has no need of it
+
+        items = int(item.max(initial=0)) + 1
+        table = csr_array((items, items), dtype=np.float32)
         for distance in range(1, _WINDOW + 1):
             together = user[distance:] == user[:-distance]
-            earlier, later = item[:-distance][together], item[distance:][together]
-            for key, share in ((earlier * _ROW + later, 1.0), (later * _ROW + earlier, _BACKWARD)):
-                keys.append(key)
-                weights.append(np.full(len(key), share * DECAY ** (distance - 1)))
-        distinct, index = np.unique(np.concatenate(keys), return_inverse=True)
-        return cls(distinct, np.bincount(index, np.concatenate(weights)).astype(np.float32))
+            pairs = item[:-distance][together], item[distance:][together]
+            weights = np.full(len(pairs[0]), DECAY ** (distance - 1), np.float32)
+            table += csr_array((weights, pairs), table.shape)
+        table += _BACKWARD * table.T
+        return cls._strongest(lambda block: table[block], items)
+
+    @classmethod
+    def similarity(cls, user: np.ndarray, item: np.ndarray) -> "CoOccurrence":
+        """Item-kNN: the cosine of two items' users, in which a long history counts for less."""
+        from scipy.sparse import csr_array, diags_array
+
+        is_late = user.searchsorted(user, "right") - np.arange(len(user)) <= _LATEST
+        shape = int(user.max(initial=0)) + 1, int(item.max(initial=0)) + 1
+        has = csr_array((np.ones(is_late.sum()), (user[is_late], item[is_late])), shape).sign()
+        has = diags_array(has.sum(1).clip(1) ** -0.25) @ has
+        has = (has @ diags_array(((has**2).sum(0) + _SHRINK) ** -0.5)).astype(np.float32)
+        by_item = has.T.tocsr()
+        return cls._strongest(lambda block: by_item[block] @ has, shape[1])
+
+    @classmethod
+    def _strongest(cls, rows: Callable[[slice], Any], items: int) -> "CoOccurrence":
+        keys, counts = [np.array([-1])], [np.zeros(1, np.float32)]
+        for start in range(0, items, _BLOCK):
+            block = rows(slice(start, min(start + _BLOCK, items))).tocoo()
+            is_pair = block.row + start != block.col
+            row, column, weight = (x[is_pair] for x in (block.row, block.col, block.data))
+            order = np.lexsort((-weight, row))
+            kept = order[places(row[order], _BLOCK) < _KEPT]
+            found = (row[kept].astype(np.int64) + start) * _ROW + column[kept]
+            keys.append(np.sort(found))
+            counts.append(weight[kept[found.argsort()]].astype(np.float32))
+        return cls(np.concatenate(keys), np.concatenate(counts))
 
     def between(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         wanted = earlier * _ROW + later
         at = self.keys.searchsorted(wanted, "right") - 1
         return self.counts[at] * (self.keys[at] == wanted)
+
+    def pairs_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every pair of these items: its index in `items`, the other item, and its weight."""
+        owner, at = spread(*self.keys.searchsorted([items * _ROW, (items + 1) * _ROW]))
+        return owner, self.keys[at] & (_ROW - 1), self.counts[at]
 
 
 NO_CO_OCCURRENCE = CoOccurrence(np.array([-1]), np.zeros(1, np.float32))

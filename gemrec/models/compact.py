@@ -1,8 +1,7 @@
 """The default backbone: one position per step, and every position of a window a target.
 
 The three quantiser codes each have a head. The collision counter means nothing in itself, so its
-logits are the item scores of the items that collide. That score, co-occurrence and text
-similarity rescore organic beams.
+logits are the item scores of the items that collide. The click model reads that score too.
 """
 
 from functools import cached_property
@@ -94,7 +93,6 @@ class Compact(nn.Module):
             vectors=vectors,
             lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
             repeat=array(repeat),
-            text_lengths=array(self.features.norm(dim=1).clamp(min=1e-12)),
             catalogue=self.catalogue,
             config=self.config,
         )
@@ -122,20 +120,27 @@ class Compact(nn.Module):
     def _loss(
         self, examples: Examples, choices: list[tuple[Tensor, ...]], seed: tuple[int, int]
     ) -> Loss:
-        steps, first, start = examples.steps, examples.first, examples.start
-        window = steps.histories(start, examples.end, self.targets_per_example)
+        steps, first, end, span = examples.steps, examples.first, examples.end, self.config.history
+        start = torch.maximum(first, examples.origin[end - 1] - span)
+        window = steps.histories(start, end, span + self.targets_per_example)
+        at = start[:, None] + torch.arange(window.item.shape[1], device=start.device)
+        is_target = window.is_real & (at >= examples.start[:, None])
+        at = torch.minimum(at, end[:, None] - 1)
+        is_target &= examples.is_target[at]
+        before = (examples.origin[at] - start[:, None]).clamp(min=0)  # steps that each one follows
         items = len(self.catalogue)
         sample = np.random.default_rng(seed).choice(items, min(items, self.config.negatives), False)
         negatives = tensor(sample, start.device)
         # One look-up for both, since each costs a gradient as large as the item table.
         both = self.vectors(torch.cat([negatives, window.item.flatten()]))
         others, vectors = both[: len(sample)], both[len(sample) :].unflatten(0, window.item.shape)
-        states = self.states(vectors[:, :-1], window.is_ad[:, :-1])
-        is_target = window.is_real
+        read = int(before.max())
+        states = self.states(vectors[:, :read], window.is_ad[:, :read])
+        states = states.gather(1, before[..., None].expand(-1, -1, states.shape[-1]))
         row, position = is_target.nonzero(as_tuple=True)
         item, is_ad, state = window.item[is_target], window.is_ad[is_target], states[is_target]
 
-        ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + position))
+        ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + before[row, position]))
         flag_loss = F.binary_cross_entropy_with_logits(ad_logit, is_ad.float(), reduction="sum")
 
         heads = self._head_weights()
@@ -150,7 +155,7 @@ class Compact(nn.Module):
             code = self.codes[item[rows], level] % self.catalogue.codebook_size
             code_losses.append(F.cross_entropy(logits, code, reduction="sum"))
 
-        item_losses = self._item_losses(window, states, vectors, negatives, others)
+        item_losses = self._item_losses(window, before, states, vectors, negatives, others)
         terms = {
             "flag": flag_loss,
             "code": torch.stack(code_losses).sum(),
@@ -159,23 +164,32 @@ class Compact(nn.Module):
         return Loss(terms, len(item))
 
     def _item_losses(
-        self, window: Histories, states: Tensor, vectors: Tensor, negatives: Tensor, others: Tensor
+        self,
+        window: Histories,
+        before: Tensor,
+        states: Tensor,
+        vectors: Tensor,
+        negatives: Tensor,
+        others: Tensor,
     ) -> Tensor:
         """A softmax over the catalogue: the window's items exactly, and a sample for the rest."""
         queries = self.queries(states)
         steps = torch.arange(window.item.shape[1], device=states.device)
-        age = steps[:, None] - 1 - steps  # [targets, steps]: -1 for the target itself
+        age = before[:, :, None] - 1 - steps  # [users, targets, steps]: under 0 unless in the past
+        is_self = steps[:, None] == steps
         is_same = window.item[:, :, None] == window.item[:, None, :]
         bias = self.repeat_bias(window.is_ad[:, None, :], age) @ is_same.float()
         own = queries @ F.normalize(vectors, dim=-1).mT + bias
         is_first = ~is_same.tril(-1).any(-1)
-        counted = own.masked_fill(~(is_first[:, None, :] & (age >= -1)), -torch.inf)
+        is_new = ~(is_same & (age >= 0)).any(-1, keepdim=True)
+        counted = own.masked_fill(~(is_first[:, None] & (age >= 0) | is_self & is_new), -torch.inf)
 
         sampled = queries.flatten(0, 1) @ F.normalize(others, dim=-1).T
         with torch.no_grad():  # a sampled item that has been counted above is struck out
             column = negatives.new_full((len(self.catalogue),), -1)
             column[negatives] = torch.arange(len(negatives), device=states.device)
-            user, target, step = ((column[window.item] >= 0)[:, None] & (age >= -1)).nonzero().T
+            is_struck = (column[window.item] >= 0)[:, None] & ((age >= 0) | is_self)
+            user, target, step = is_struck.nonzero().T
             sampled[user * len(steps) + target, column[window.item[user, step]]] = -torch.inf
         # Cosines are bounded, so the sum needs no shift to stay finite.
         rest = sampled.exp().sum(1).view(own.shape[:2]) * (len(column) / len(negatives))

@@ -36,7 +36,6 @@ class Frozen:
     vectors: Tensor  # [items, width]
     lengths: np.ndarray
     repeat: np.ndarray  # [flag, age]
-    text_lengths: np.ndarray
     catalogue: Catalogue
     config: ModelConfig
 
@@ -77,10 +76,10 @@ class CompactUsers:
 
     def similarities(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The mean cosine between an item's text and the history's, the latest counting most."""
-        texts, lengths = self.model.catalogue.features, self.model.text_lengths
-        weights = self.recency / (self.recency.sum(1, keepdims=True) + 1e-12) / lengths[self.seen]
+        texts = self.model.catalogue.unit_features
+        weights = self.recency / (self.recency.sum(1, keepdims=True) + 1e-12)
         embeddings = (weights[:, None].astype(texts.dtype) @ texts[self.seen])[:, 0]
-        return np.vecdot(embeddings.take(users, 0), texts.take(items, 0)) / lengths[items]
+        return np.vecdot(embeddings.take(users, 0), texts.take(items, 0))
 
     def item_scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         vectors = self.model.vectors

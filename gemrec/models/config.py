@@ -46,10 +46,10 @@ class ModelConfig:
     dropout: float = option(0.25, "Dropout rate", ge=0, lt=1)
     negatives: int = option(512, "compact: sampled items in the item loss", ge=1)
     temperature: float = option(0.055, "compact: temperature of the item score", ge=0.02)
-    rescoring: float = option(2.0, "compact: weight of the item score on organic beams", ge=0)
-    co_occurrence: float = option(4.0, "compact: the same for co-occurrence with the history")
-    text_similarity: float = option(10.0, "compact: the same for text like the history's")
-    seen_bonus: float = option(0.0, "compact: what an item of the history gets in their place")
+    rescoring: float = option(2.0, "Weight of the item score in the click model's prior", ge=0)
+    co_occurrence: float = option(4.0, "The same for co-occurrence with the history")
+    text_similarity: float = option(10.0, "The same for text like the history's")
+    seen_bonus: float = option(0.0, "What an item of the history gets in their place")
     ad_temperature: float = option(1.0, "compact: what the logits of an ad are divided by", gt=0)
     initializer_factor: float = option(1.0, "t5: scale of the initial weights", gt=0)
 
@@ -65,8 +65,9 @@ class TrainConfig:
     averaging: float = option(0.1, "Share of the steps that weights are averaged over", ge=0, le=1)
     validations: int = option(5, "Times to validate; the best weights are kept", ge=1)
     validation_users: int = option(3000, "Users sampled for validation", ge=1)
-    calibrate: bool = option(
-        True, "Fit co_occurrence, text_similarity, seen_bonus and ad_temperature on validation"
+    calibrate: bool = option(True, "Fit the click model and ad_temperature on validation")
+    click_users: int = option(
+        25_000, "Most validation steps that the click model learns from", ge=1
     )
     checkpoint_seconds: float = option(60.0, "Time between checkpoints", ge=0)
     processes: int = option(1, "Data-parallel processes under torchrun, one per GPU", ge=1)

@@ -1,7 +1,8 @@
-"""A market log in terms of a model's catalogue, and its held-out steps as cases to score."""
+"""A market log in terms of a model's catalogue, and its held-out steps as requests to score."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,21 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
-from gemrec.columns import INTENT, IS_AD, ITEM, POSITION, SPLIT, USER
+from gemrec import columns
+from gemrec.columns import BASKET, INTENT, IS_AD, IS_TARGET, ITEM, KIND, POSITION, SPLIT, USER
 from gemrec.decoding.frontier import EncodedUsers
 from gemrec.decoding.organic import Pairs
 from gemrec.decoding.ragged import spread
 from gemrec.models.backbone import Backbone
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.sequences import Histories, Steps
+from gemrec.models.timelines import NO_KIND, Timelines
 
 BATCH = 64  # users decoded together
+MAX_HISTORY = 10_000  # the latest events that count, here as in a request
 UNKNOWN = -2  # an item outside the catalogue; no list holds it, not even as padding
 HIDDEN = -3  # the intent behind a real ad
+_PER_REQUEST = ("at", "stop", "first", "end")
 
 
 @dataclass(frozen=True)
@@ -33,40 +38,102 @@ class Log:
     item: np.ndarray
     is_ad: np.ndarray
     intent: np.ndarray
+    time: np.ndarray  # Unix seconds, or NaN
+    kind: np.ndarray
+    is_target: np.ndarray  # false for the kinds of event that are only history
+    basket: np.ndarray  # numbered across users; with no baskets, each step is its own
 
     @classmethod
     def read(cls, path: Path, catalogue: Catalogue) -> "Log":
-        table = pq.read_table(path, columns=[USER, POSITION, ITEM, IS_AD, INTENT, SPLIT])
-        ids = pa.array(catalogue.ids, pa.string())
-        item, intent = (
-            pc.index_in(table[name], ids).fill_null(UNKNOWN).to_numpy().astype(np.int64)
-            for name in (ITEM, INTENT)
+        return cls.of(pq.read_table(path), catalogue)
+
+    @classmethod
+    def of(cls, table: pa.Table, catalogue: Catalogue) -> "Log":
+        """From a market log, or from events with no market."""
+
+        def numbers(name: str, among: list[str], other: int) -> np.ndarray:
+            found = pc.index_in(table[name].cast(pa.string()), pa.array(among, pa.string()))
+            return found.fill_null(other).to_numpy().astype(np.int64)
+
+        def optional(name: str, default: float | bool) -> np.ndarray:
+            return table[name].to_numpy() if name in names else np.full(len(table), default)
+
+        names, item = table.column_names, numbers(ITEM, catalogue.ids, UNKNOWN)
+        is_ad, is_first = optional(IS_AD, False), table[POSITION].to_numpy() == 0
+        if INTENT in names:
+            is_hidden = table[INTENT].is_null().to_numpy()
+            intent = np.where(is_hidden, HIDDEN, numbers(INTENT, catalogue.ids, UNKNOWN))
+        else:
+            intent = np.where(is_ad, HIDDEN, item)
+        kind = numbers(KIND, list(columns.KINDS), NO_KIND) if KIND in names else NO_KIND
+        opens_basket = is_first | (np.diff(optional(BASKET, np.nan), prepend=-1) != 0)
+        return cls(
+            table[USER],
+            table[SPLIT],
+            is_first.cumsum() - 1,
+            item,
+            is_ad,
+            intent,
+            optional(columns.TIMESTAMP, np.nan).astype(np.float64),
+            np.broadcast_to(kind, len(table)).astype(np.int8),
+            optional(IS_TARGET, True),
+            opens_basket.cumsum() - 1,
         )
-        intent[table[INTENT].is_null().to_numpy()] = HIDDEN
-        user = (table[POSITION].to_numpy() == 0).cumsum() - 1
-        return cls(table[USER], table[SPLIT], user, item, table[IS_AD].to_numpy(), intent)
 
     def is_in(self, split: str) -> np.ndarray:
         return pc.equal(self.split, split).to_numpy()
 
+    @property
+    def is_choice(self) -> np.ndarray:
+        """The steps at which the user chose an item that the model knows, unprompted."""
+        return self.is_target & ~self.is_ad & (self.item >= 0)
+
+    @property
+    def is_before_test(self) -> np.ndarray:
+        """Training and validation, and under a time split the rest of the validation period."""
+        is_validation = self.is_in(columns.VALIDATION)
+        ends_at = np.fmax.reduce(self.time[is_validation], initial=-np.inf)
+        is_context = self.is_in(columns.CONTEXT) & (self.time <= ends_at)
+        return self.is_in(columns.TRAIN) | is_validation | is_context
+
+    @property
+    def has_baskets(self) -> bool:
+        return bool(self.basket[-1] + 1 < len(self.basket))
+
     def held_out(self, mask: np.ndarray) -> "HeldOut":
-        """These steps, shortest history first so that batches need little padding."""
-        is_known = self.item >= 0
-        known_before = is_known.cumsum() - is_known
-        at = np.flatnonzero(mask)
-        first, end = known_before[np.searchsorted(self.user, self.user[at])], known_before[at]
-        order = np.argsort(end - first, kind="stable")
-        steps = Steps.of(self.item[is_known], self.is_ad[is_known])
-        return HeldOut(self, steps, at[order], first[order], end[order])
+        """The baskets with a target among these steps, shortest history first to save padding."""
+        rows = np.flatnonzero(mask & self.is_target)
+        baskets, firsts = np.unique(self.basket[rows], return_index=True)
+        at, start = rows[firsts], self.basket.searchsorted(baskets)
+        first = self._known_before[self.user.searchsorted(self.user[at])]
+        end, stop = self._known_before[start], self.basket.searchsorted(baskets, "right")
+        found = HeldOut(self, at, stop, np.maximum(first, end - MAX_HISTORY), end)
+        return found[np.argsort(end - first, kind="stable")]
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """The rows that histories are made of: a model skips the items that it does not know."""
+        return np.flatnonzero(self.item >= 0)
+
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps.of(self.item[self.known], self.is_ad[self.known])
+
+    @cached_property
+    def _known_before(self) -> np.ndarray:
+        return np.append(0, (self.item >= 0).cumsum())
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Steps to predict. Each one's history is `steps[first:end]`."""
+    """Requests: the log's rows from `at` up to `stop` are predicted from `steps[first:end]`.
+
+    What fills a single slot is compared with the row `at` alone.
+    """
 
     log: Log
-    steps: Steps
     at: np.ndarray
+    stop: np.ndarray
     first: np.ndarray
     end: np.ndarray
 
@@ -74,7 +141,11 @@ class HeldOut:
         return len(self.at)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "HeldOut":
-        return replace(self, at=self.at[chosen], first=self.first[chosen], end=self.end[chosen])
+        return replace(self, **{name: getattr(self, name)[chosen] for name in _PER_REQUEST})
+
+    @property
+    def steps(self) -> Steps:
+        return self.log.steps
 
     @property
     def item(self) -> np.ndarray:
@@ -89,9 +160,41 @@ class HeldOut:
         return self.log.intent[self.at]
 
     @property
+    def chosen(self) -> Pairs:
+        """The targets that training may see: those that the log has as organic."""
+        request, row = spread(self.at, self.stop)
+        is_choice = self.log.is_target[row] & ~self.log.is_ad[row] & (self.log.item[row] >= 0)
+        return Pairs(request[is_choice], self.log.item[row[is_choice]]).distinct()
+
+    @property
+    def wanted(self) -> Pairs:
+        """The targets that evaluation counts: the intents. Each unknown item stays, as a miss."""
+        request, row = spread(self.at, self.stop)
+        item = np.where(self.log.is_target[row], self.log.intent[row], HIDDEN)
+        known = Pairs(request[item >= 0], item[item >= 0]).distinct()
+        return known + Pairs(request[item == UNKNOWN], item[item == UNKNOWN])
+
+    @property
+    def timelines(self) -> Timelines:
+        """Each request is made when its basket was opened, or with its latest event if later."""
+        log, (user, step) = self.log, spread(self.first, self.end)
+        row, now = log.known[step], log.time[log.basket.searchsorted(log.basket[self.at])]
+        np.fmax.at(now, user, log.time[row])
+        return Timelines(user, log.item[row], log.is_ad[row], log.kind[row], log.time[row], now)
+
+    @property
     def seen(self) -> Pairs:
-        user, step = spread(self.first, self.end)
+        return self.steps_since(self.first)
+
+    def steps_since(self, first: np.ndarray) -> Pairs:
+        user, step = spread(first, self.end)
         return Pairs(user, self.steps.item.numpy()[step])
+
+    def half_done(self) -> "HeldOut":
+        """Completing a basket: of those with several events, the first half has become history."""
+        several = self[self.stop - self.at > 1]
+        middle = (several.at + several.stop) // 2
+        return replace(several, at=middle, end=self.log.known.searchsorted(middle))
 
     def histories(self, span: int) -> Histories:
         return self.steps.histories(torch.tensor(self.first), torch.tensor(self.end), span)

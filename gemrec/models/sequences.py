@@ -1,12 +1,11 @@
 """Users' steps as flat tensors, and the padded histories that a backbone reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 
 @dataclass(frozen=True)
@@ -22,16 +21,6 @@ class Histories:
     def is_real(self) -> Tensor:
         return torch.arange(self.item.shape[1], device=self.item.device) < self.length[:, None]
 
-    def then(self, item: Tensor, is_ad: Tensor, span: int) -> "Histories":
-        """The histories one step later. A full one loses its oldest step."""
-        at = torch.arange(min(self.item.shape[1] + 1, span)) + (self.length >= span)[:, None]
-        items, flags = (
-            F.pad(past, (0, 1)).scatter(1, self.length[:, None], new.long()[:, None]).gather(1, at)
-            for past, new in ((self.item, item), (self.is_ad, is_ad))
-        )
-        gap = torch.where(is_ad, 1, self.gap + 1)
-        return Histories(items, flags, (self.length + 1).clamp(max=span), gap)
-
     def to(self, device: torch.device) -> "Histories":
         return Histories(*(tensor.to(device) for tensor in vars(self).values()))
 
@@ -45,10 +34,7 @@ class Steps:
 
     @classmethod
     def of(cls, item: np.ndarray, is_ad: np.ndarray, device: torch.device | None = None) -> "Steps":
-        return cls(
-            torch.tensor(item, dtype=torch.long, device=device),
-            torch.tensor(is_ad, dtype=torch.long, device=device),
-        )
+        return cls(*(torch.tensor(x, dtype=torch.long, device=device) for x in (item, is_ad)))
 
     def histories(self, first: Tensor, end: Tensor, span: int) -> Histories:
         """At most `span` steps before each `end`, for users whose steps begin at `first`."""
@@ -70,26 +56,45 @@ class Steps:
 
 @dataclass(frozen=True)
 class Examples:
-    """What to train on: each example's targets are the steps from `start` up to `end`."""
+    """What to train on: each example's targets are among the steps from `start` up to `end`.
+
+    A step is predicted from those before its `origin`, the first step of its basket.
+    """
 
     steps: Steps
+    origin: Tensor  # for each step
+    is_target: Tensor  # for each step
     first: Tensor  # the first step of the example's user
     start: Tensor
     end: Tensor
 
     @classmethod
-    def cut(cls, steps: Steps, lengths: np.ndarray, targets: int) -> "Examples":
-        """Runs of at most `targets` steps, counted back from each user's last."""
-        runs = -(-lengths // targets)
-        user = np.repeat(np.arange(len(lengths)), runs)
-        end = lengths.cumsum()[user] - targets * (runs.cumsum()[user] - 1 - np.arange(len(user)))
-        first = (lengths.cumsum() - lengths)[user]
-        columns = first, np.maximum(end - targets, first), end
+    def cut(
+        cls,
+        steps: Steps,
+        lengths: np.ndarray,
+        targets: int,
+        basket: np.ndarray | None = None,
+        is_target: np.ndarray | None = None,
+    ) -> "Examples":
+        """Runs of baskets that open within `targets` steps, counted back from each user's last.
+
+        With `targets` 1, each step is an example of its own.
+        """
+        rows, user = np.arange(lengths.sum()), np.arange(len(lengths)).repeat(lengths)
+        origin = rows if basket is None else basket.searchsorted(basket)
+        is_target = np.ones(len(rows), bool) if is_target is None else is_target
+        if targets > 1:  # the rest of a huge basket would make a huge window
+            is_target = is_target & (rows - origin < targets)
+        run = (origin[lengths.cumsum()[user] - 1] - origin) // targets if targets > 1 else rows
+        rows, run = rows[is_target], (user * len(rows) + run)[is_target]
+        start, end = rows[np.diff(run, prepend=-1) != 0], rows[np.diff(run, append=-1) != 0] + 1
+        columns = origin, is_target, (lengths.cumsum() - lengths)[user[start]], start, end
         return cls(steps, *(torch.tensor(column, device=steps.item.device) for column in columns))
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         at = torch.as_tensor(chosen, device=self.end.device)
-        return Examples(self.steps, self.first[at], self.start[at], self.end[at])
+        return replace(self, first=self.first[at], start=self.start[at], end=self.end[at])
 
     def batches(self, targets: int, rng: np.random.Generator) -> list[np.ndarray]:
         """One pass in random batches of about `targets`, each of examples of like length."""

@@ -65,7 +65,8 @@ class T5(nn.Module):
 
         def loss(chosen: np.ndarray, step: int) -> Loss:
             batch, steps = examples[chosen], examples.steps
-            inputs = self.inputs(steps.histories(batch.first, batch.start, self.config.history))
+            past = steps.histories(batch.first, batch.origin[batch.start], self.config.history)
+            inputs = self.inputs(past)
             labels = self.spelled(steps.item[batch.start], steps.is_ad[batch.start])
             shifted = F.pad(labels[:, :-1], (1, 0), value=PAD)
             logits = self.t5(**inputs, decoder_input_ids=shifted, use_cache=False).logits
@@ -174,3 +175,5 @@ class T5Users:
 
     def rescore(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         return np.zeros(len(items))
+
+    item_scores = rescore

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gemrec.files import read_json
+from gemrec.reports import screens
 from gemrec.reports.charts import BLUE, GREEN, GREY, INK, ORANGE, chart, png
 
 Facts = Mapping[str, Any]
@@ -25,10 +26,12 @@ def frontier_png(swept: Path, path: Path) -> None:
     path.write_bytes(png(frontier(read_json(swept / "sweep.json"))))
 
 
-def run_figures(sweep: Facts, quantiser: Facts, curve: Rows) -> dict[str, bytes]:
+def run_figures(
+    sweep: Facts, quantiser: Facts, curve: Rows, screened: Facts | None = None
+) -> dict[str, bytes]:
     """Every chart that this run has the numbers for, as PNG, by name."""
     drawn = {"frontier": frontier(sweep), "codebooks": _codebooks(quantiser)}
-    drawn |= _training(curve)
+    drawn |= _training(curve) | (screens.figures(screened) if screened else {})
     if sweep["rollout"]:
         drawn |= {**_steering(sweep), "rollout": _rollout(sweep["rollout"])}
     if light := _light_loads(sweep):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gemrec.datasets import account
+from gemrec.reports import accuracy, screens
 from gemrec.reports.figures import Facts, Rows
 from gemrec.reports.page import write_page
 from gemrec.reports.sample_feeds import SampleFeeds
@@ -27,6 +28,8 @@ class Results:
     accuracy: Facts
     sweep: Facts
     audit: Facts
+    screens: Facts | None = None
+    served: Facts | None = None  # what the ad server logged
 
     @property
     def default_point(self) -> Facts | None:
@@ -64,6 +67,11 @@ def write_report(
         **vars(results),
         point=results.default_point,
         duels=[duel(blender, results.sweep["rows"]) for blender in results.sweep["staged"]],
+        loads=screens.by_load(results.screens) if results.screens else [],
+        best_blender=screens.best_blender,
+        system_names=screens.SYSTEMS,
+        names=accuracy.NAMES,
+        warnings=accuracy.warnings(results.accuracy),
         figures=figures,
         feeds=feeds,
         account_lines=account.lines(results.data),

@@ -1,6 +1,6 @@
-"""Fill the next slot for every user in a file, a batch at a time."""
+"""Fill the next slot, or a whole screen, for every user in a file, a batch at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +12,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gemrec import sql
-from gemrec.bundles.scores import SCHEMA, writing_scores
+from gemrec.bundles.scores import SCREENS, SLOTS, writing_scores
 from gemrec.columns import IS_AD, USER
 from gemrec.datasets.config import DataConfig
 from gemrec.datasets.events import read_events
 from gemrec.datasets.source import parts
 from gemrec.errors import DataError, RequestError
 from gemrec.progress import Progress, Watcher, unwatched
-from gemrec.serving import requests
+from gemrec.serving import schema
+from gemrec.serving.inputs import Ad, AnyBids, Event, History, Time
 from gemrec.serving.recommender import Recommender
-from gemrec.serving.requests import MAX_HISTORY, Ad, History
+from gemrec.serving.requests import ScreenOptions
+from gemrec.serving.schema import MAX_HISTORY
 
-HISTORY = "history"
+HISTORY, TIMES, KINDS, TIME = "history", "times", "kinds", "time"
 _BATCH = 2048
+
+# From users' ids, histories and times to their rows, and how many steps were skipped.
+Answering = Callable[[list[str], list[History], list[Time | None]], tuple[list[dict], int]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Scored:
 
     users: int
     ads: int
-    revenue: float
+    revenue: float  # for screens, what their click probabilities expect
     unknown_items: int  # steps that were skipped, since the model does not know their items
     incomplete_rows: int  # events that were dropped for having no user, item or time
 
@@ -46,24 +51,67 @@ def score_users(
     config: DataConfig,
     seed: int | None = None,
     watch: Watcher = unwatched,
+    time: Time | None = None,
     **options: Any,
 ) -> Scored:
     """Write a row for each user. `options` are those of `Recommender.recommend_many`."""
     book = model.bid_book(bids)
-    model.recommend([], book, seed=seed, **options)  # a bad option fails before any reading
+    model.recommend([], book, seed=seed, time=time, **options)  # a bad option fails at once
     seeds = np.random.default_rng(seed)
+
+    def answer(ids: list[str], histories: list[History], times: list) -> tuple[list[dict], int]:
+        draw = int(seeds.integers(2**63))
+        slots = model.recommend_many(histories, book, seed=draw, times=times, **options)
+        rows = [{USER: user, **vars(slot)} for user, slot in zip(ids, slots, strict=True)]
+        return rows, sum(len(slot.skipped) for slot in slots)
+
+    return _score(users, out, config, time, SLOTS, answer, watch)
+
+
+def screen_users(
+    model: Recommender,
+    users: Path,
+    out: Path,
+    bids: AnyBids,
+    config: DataConfig,
+    watch: Watcher = unwatched,
+    time: Time | None = None,
+    **options: Any,
+) -> Scored:
+    """Write a row for each user and position. `options` are those of `Recommender.screen`."""
+    live, request = model.click_bids(bids), schema.parse(ScreenOptions, **options)
+    model.screen([], live, time=time, **options)  # a bad option fails at once
+
+    def answer(ids: list[str], histories: list[History], times: list) -> tuple[list[dict], int]:
+        scores = model.score(histories, times)
+        rows = [
+            {USER: user, **vars(placed), "advertiser": placed.bid and placed.bid.advertiser}
+            for user, own in zip(ids, scores, strict=True)
+            for placed in own.placed(request, live)
+        ]
+        return rows, sum(len(own.skipped) for own in scores)
+
+    return _score(users, out, config, time, SCREENS, answer, watch)
+
+
+def _score(
+    users: Path,
+    out: Path,
+    config: DataConfig,
+    time: Time | None,
+    columns: pa.Schema,
+    answer: Answering,
+    watch: Watcher,
+) -> Scored:
     done, ads, revenue, unknown = 0, 0, 0.0, 0
-    with _histories(users, config) as (files, incomplete), writing_scores(out) as writer:
+    with _histories(users, config) as (files, incomplete), writing_scores(out, columns) as writer:
         total = sum(pq.read_metadata(path).num_rows for path in files)
-        for ids, histories in _batches(files):
-            draw = int(seeds.integers(2**63))
-            slots = model.recommend_many(histories, book, seed=draw, **options)
-            columns = {name: [getattr(slot, name) for slot in slots] for name in SCHEMA.names[1:]}
-            writer.write_table(pa.table({USER: ids, **columns}, SCHEMA))
-            done += len(slots)
-            ads += sum(slot.is_ad for slot in slots)
-            revenue += sum(slot.price for slot in slots)
-            unknown += sum(len(slot.skipped) for slot in slots)
+        for ids, histories, times in _batches(files):
+            rows, skipped = answer(ids, histories, [time if own is None else own for own in times])
+            writer.write_table(pa.Table.from_pylist(rows, columns))
+            done, unknown = done + len(ids), unknown + skipped
+            ads += sum(row.get(IS_AD) or row.get("business") == "ad" for row in rows)
+            revenue += sum(row["price"] * row.get("click_probability", 1) for row in rows)
             watch(Progress(done, total))
         if not done:
             raise DataError(f"{users}: there is no user to score.")
@@ -93,23 +141,36 @@ def _parquet_columns(path: Path) -> list[str]:
         return []
 
 
-def _batches(files: tuple[Path, ...]) -> Iterator[tuple[list[str], list[History]]]:
+def _batches(files: tuple[Path, ...]) -> Iterator[tuple[list, ...]]:
     for path in files:
         with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches(_BATCH, columns=[USER, HISTORY, IS_AD]):
-                rows = batch.to_pylist()
-                if any(type(row.get(USER)) not in (str, int) for row in rows):
-                    raise DataError(f"{path}: every row needs a {USER}, as text or a whole number.")
-                yield [str(row[USER]) for row in rows], [_history(path, row) for row in rows]
+            for batch in file.iter_batches(
+                _BATCH, columns=[USER, HISTORY, IS_AD, TIMES, KINDS, TIME]
+            ):
+                yield tuple(
+                    map(list, zip(*(_user(path, r) for r in batch.to_pylist()), strict=True))
+                )
 
 
-def _history(path: Path, row: dict[str, Any]) -> History:
+def _user(path: Path, row: dict[str, Any]) -> tuple[str, History, float | None]:
     try:
-        listed = requests.listed(HISTORY, row[HISTORY] or [], MAX_HISTORY)
-        items = [requests.item_id(item) for item in listed]
-        flags = requests.listed(IS_AD, row.get(IS_AD) or [False] * len(items), MAX_HISTORY)
+        user = schema.item_id(row.get(USER))
+    except RequestError:
+        raise DataError(f"{path}: every row needs a {USER}, as text or a whole number.") from None
+    try:
+        items = schema.listed(HISTORY, row[HISTORY] or [], MAX_HISTORY)
+        flags, times, kinds = (
+            schema.listed(name, row.get(name) or [blank] * len(items), MAX_HISTORY)
+            for name, blank in ((IS_AD, False), (TIMES, None), (KINDS, None))
+        )
         if len(flags) != len(items) or any(flag not in (True, False) for flag in flags):
             raise RequestError(f"{IS_AD} needs a true or false for each item of the history.")
+        if not len(times) == len(kinds) == len(items):
+            raise RequestError(f"{TIMES} and {KINDS} need a value for each item of the history.")
+        steps = [
+            Ad(item, time) if is_ad else Event(item, time, kind)
+            for item, is_ad, time, kind in zip(items, flags, times, kinds, strict=True)
+        ]
+        return user, schema.history(HISTORY, steps), schema.seconds(TIME, row.get(TIME))
     except RequestError as error:
         raise DataError(f"{path}, user {row[USER]!r}: {error}") from None
-    return [Ad(item) if is_ad else item for item, is_ad in zip(items, flags, strict=True)]

@@ -6,7 +6,13 @@ from gemrec.datasets.config import DataConfig
 from gemrec.errors import SettingsError
 from gemrec.settings import resolve
 
-_READING = ("data.columns", "data.decimal", "data.encoding", "data.time_format")
+_READING = tuple(
+    f"data.{name}"
+    for name in (
+        *("columns", "decimal", "encoding", "time_format", "header", "missing_ids"),
+        *("kinds", "filter", "guests", "baskets", "keep_duplicates"),
+    )
+)
 
 
 def reading_config(overrides: Sequence[str]) -> DataConfig:

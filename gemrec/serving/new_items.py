@@ -1,4 +1,4 @@
-"""Grow a saved model's catalogue, with no retraining and no change to any existing ID."""
+"""Change a saved model's items, with no retraining and no change to any existing ID."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,20 +12,28 @@ from gemrec.models.backbone import restore_backbone, weights_of
 from gemrec.models.devices import device_of
 from gemrec.models.quantiser import number_collisions
 from gemrec.models.text import embed_texts
-from gemrec.serving.requests import item_id
+from gemrec.serving.schema import by_id, flag
 
 Description = str | Sequence[float]  # an item's text, or its vector
+_LONGEST = 1000  # times the catalogue's largest feature; far more would overflow for every user
 
 
 def with_items(
     bundle: Bundle, items: Mapping[str, Description], titles: Mapping[str, str]
 ) -> Bundle:
-    old, ids = bundle.catalogue, [item_id(key) for key in items]
+    old, items = bundle.catalogue, by_id("items", items, "texts or vectors")
+    ids, titles = list(items), by_id("titles", titles, "titles")
+    if untitled := [name for name, title in titles.items() if not isinstance(title, str)]:
+        raise RequestError(f"The title of {untitled[0]!r:.60} is not text. Leave it out instead.")
     if taken := [name for name in ids if name in old.row_of]:
         raise RequestError(f"{taken[0]!r} is in the catalogue already.")
     if not ids:
         return bundle
     vectors = torch.from_numpy(_vectors(bundle, ids, list(items.values())))
+    features = bundle.projection(vectors).numpy()
+    longest = _LONGEST * max(1.0, np.abs(old.features).max())
+    if not (np.abs(features) <= longest).all():
+        raise RequestError("A new item's vector is far larger than any in the catalogue.")
     codes = np.concatenate([old.codes[:, :-1], bundle.quantiser(vectors).numpy()])
     order = np.append(old.codes[:, -1], len(old) + np.arange(len(ids)))  # new items count last
     catalogue = replace(
@@ -33,12 +41,26 @@ def with_items(
         ids=old.ids + ids,
         titles=old.titles + [titles.get(name, name) for name in ids],
         codes=number_collisions(codes, order),
-        features=np.concatenate([old.features, bundle.projection(vectors).numpy()]),
+        features=np.concatenate([old.features, features]),
         popularity=np.pad(old.popularity, (0, len(ids))),
     )
     backbone = restore_backbone(bundle.backbone.config, catalogue, weights_of(bundle.backbone))
-    bids = np.pad(bundle.bids, (0, len(ids)))
-    return replace(bundle, backbone=backbone.to(device_of(bundle.backbone)), bids=bids)
+    return replace(
+        bundle,
+        backbone=backbone.to(device_of(bundle.backbone)),
+        bids=np.pad(bundle.bids, (0, len(ids))),
+        is_available=np.pad(bundle.is_available, (0, len(ids)), constant_values=True),
+        counts=bundle.counts and bundle.counts.grown(len(catalogue)),
+    )
+
+
+def with_availability(bundle: Bundle, items: Mapping[str, bool]) -> Bundle:
+    row_of, is_available = bundle.catalogue.row_of, bundle.is_available.copy()
+    for name, value in by_id("items", items, "true or false").items():
+        if name not in row_of:
+            raise RequestError(f"{name!r:.60} is not in the catalogue.")
+        is_available[row_of[name]] = flag(f"The availability of {name!r:.60}", value)
+    return replace(bundle, is_available=is_available)
 
 
 def _vectors(bundle: Bundle, ids: list[str], descriptions: list[Description]) -> np.ndarray:
@@ -47,8 +69,9 @@ def _vectors(bundle: Bundle, ids: list[str], descriptions: list[Description]) ->
         return embed_texts(ids, texts, bundle.embedder)
     shape = len(ids), len(bundle.projection.mean)
     try:
-        vectors = np.array(descriptions, np.float32)
-    except (TypeError, ValueError):
+        with np.errstate(over="ignore"):
+            vectors = np.array(descriptions, np.float32)
+    except (TypeError, ValueError, OverflowError):
         vectors = np.empty(0, np.float32)
     if vectors.shape != shape or not np.isfinite(vectors).all():
         text = "a text for each, or " if bundle.embedder else ""

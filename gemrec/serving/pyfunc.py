@@ -13,6 +13,7 @@ from mlflow.types import DataType, ParamSchema, ParamSpec
 from gemrec.errors import RequestError
 from gemrec.serving.messages import Answer, Request, refusal
 from gemrec.serving.recommender import load
+from gemrec.serving.requests import given
 
 R = TypeVar("R")
 
@@ -21,7 +22,16 @@ MAX_FEED_SLOTS = 1000
 BUNDLE = "bundle"
 _SCRIPT = Path(__file__).with_name("pyfunc_script.py")
 # What serving imports. Listing them spares MLflow from loading the model to find out.
-_REQUIREMENTS = ("gemrec", "mlflow", "numpy", "pyarrow", "safetensors", "torch", "transformers")
+_REQUIREMENTS = (
+    "gemrec",
+    "mlflow",
+    "numpy",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "torch",
+    "transformers",
+)
 
 
 def log_model(bundle: Path, name: str = "gemrec", script: Path = _SCRIPT) -> str:
@@ -45,8 +55,8 @@ def answer_each(
     requests: Sequence[R], params: dict[str, Any] | None, answer: Callable[[R], Any]
 ) -> list[Any]:
     """An answer for every request, or a 400 that names the first bad one."""
-    if given := [name for name, value in (params or {}).items() if value is not None]:
-        raise refusal(f"Put options inside each request, and not in params: {given[0]}.")
+    if stray := [name for name, value in (params or {}).items() if value is not None]:
+        raise refusal(f"Put options inside each request, and not in params: {stray[0]}.")
     if len(requests) > MAX_REQUESTS:
         raise refusal(f"The call is past the limit of {MAX_REQUESTS} requests.")
     answers = []
@@ -72,8 +82,8 @@ class GemRecModel(PythonModel):
         return answer_each(model_input, params, self._answer)
 
     def _answer(self, request: Request) -> dict[str, Any]:
-        if request.n is None:
-            slots = [self._model.recommend(request.steps, **request.options)]
-        else:
-            slots = self._model.feed(request.steps, **request.options)
+        arguments, model = given(request), self._model
+        if arguments.pop("screen", False):
+            return {"screen": [asdict(placed) for placed in model.screen(**arguments)]}
+        slots = [model.recommend(**arguments)] if request.n is None else model.feed(**arguments)
         return {"slots": [asdict(slot) for slot in slots]}

@@ -2,28 +2,35 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from threading import Lock
+from typing import Any, Unpack
 from weakref import WeakValueDictionary
 
 import numpy as np
 
 from gemrec.bundles.locations import bundle_folder
 from gemrec.bundles.recommender import Bundle
-from gemrec.decoding.auction import Auctions
-from gemrec.decoding.bids import Bids, BidTree, Overlay
-from gemrec.decoding.config import AuctionRules
-from gemrec.decoding.organic import Pairs, search_organic
-from gemrec.errors import BundleError
+from gemrec.decoding.bids import BidTree
+from gemrec.decoding.config import ClickRates
+from gemrec.errors import BundleError, RequestError
 from gemrec.models.catalogue import Catalogue
-from gemrec.serving import requests
-from gemrec.serving.bid_book import BidBook
-from gemrec.serving.new_items import Description, with_items
-from gemrec.serving.requests import History, Steering, Users
-from gemrec.serving.responses import Slot, slots_of
-from gemrec.serving.slots import fill_slots
+from gemrec.serving import schema
+from gemrec.serving.bid_book import BidBook, tree_of
+from gemrec.serving.click_bids import ClickBids
+from gemrec.serving.inputs import AnyBids, History, Time
+from gemrec.serving.new_items import Description, with_availability, with_items
+from gemrec.serving.requests import FeedOptions, ScreenOptions, SlotOptions, Steering, UserRequest
+from gemrec.serving.responses import Placement, Slot, slots_of
+from gemrec.serving.schema import CheckedBids
+from gemrec.serving.screens import UserScores
+from gemrec.serving.slots import best_items, serve_slots
+from gemrec.serving.users import Users, known_rows
 
 _BATCH = 64
+
+Times = Sequence[Time | None] | None
 
 
 def load(location: str | os.PathLike[str]) -> "Recommender":
@@ -32,11 +39,16 @@ def load(location: str | os.PathLike[str]) -> "Recommender":
 
 
 class Recommender:
-    """Requests change nothing in it, so threads can share one."""
+    """Threads can share one. A request sees the model and the bids as they were when it began.
+
+    A history is oldest first, and holds ids, `Event`s and `Ad`s. `time` is that of the request.
+    """
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self._books: WeakValueDictionary[int, BidBook] = WeakValueDictionary()
+        self._editing = Lock()  # held for the whole of a change, which may take seconds
+        self._swapping = Lock()  # held while the bundle and its books are replaced or read
 
     @property
     def catalogue(self) -> Catalogue:
@@ -45,14 +57,54 @@ class Recommender:
     @property
     def bids(self) -> dict[str, float]:
         """The bids that it was trained under. A request uses only the bids that it is given."""
-        amounts = self.bundle.bids
-        return {self.catalogue.ids[row]: float(amounts[row]) for row in np.flatnonzero(amounts)}
+        bundle = self.bundle
+        rows = np.flatnonzero(bundle.bids)
+        return {bundle.catalogue.ids[row]: float(bundle.bids[row]) for row in rows}
+
+    @property
+    def click_rates(self) -> ClickRates:
+        return self.bundle.click_rates
+
+    @property
+    def default_ad_load(self) -> float:
+        return self.bundle.screens.ad_load
 
     def bid_book(self, bids: Mapping[str, float]) -> BidBook:
-        """Check and index bids once, for many requests."""
-        book = BidBook(self.catalogue, bids)
-        self._books[id(book)] = book
+        """Check and index one bid per item, for many requests and many changes."""
+        with self._editing:
+            book = BidBook(self.catalogue, bids)
+            self._books[id(book)] = book
         return book
+
+    def click_bids(self, bids: AnyBids) -> ClickBids:
+        """Check and index bids that may name their advertisers, for many screens."""
+        return self._snapshot(schema.bids("bids", bids))[1]
+
+    def screen(
+        self,
+        history: History,
+        bids: AnyBids | None = None,
+        n: int | None = None,
+        *,
+        time: Time | None = None,
+        **options: Any,
+    ) -> list[Placement]:
+        """A screen of `n` items, whose ads pay per click. `options` are `ScreenOptions`."""
+        request = schema.parse(ScreenOptions, bids=bids, n=n, **options)
+        bundle, live = self._snapshot(request.bids)
+        return _scores(bundle, [history], [time])[0].placed(request, live)
+
+    def score(self, histories: Sequence[History], times: Times = None) -> list[UserScores]:
+        """The model's part of a screen for each history, in batches."""
+        return _scores(self.bundle, histories, times)
+
+    def click_probabilities(
+        self, history: History, items: Iterable[str], *, time: Time | None = None
+    ) -> np.ndarray:
+        """Each item's chance of a click at the top position, in the order given."""
+        (scores,) = self.score([history], [time])
+        rates = scores.bundle.click_rates
+        return rates.weights(1)[0] * rates.calibrated(scores.probabilities(items))
 
     def recommend(
         self,
@@ -60,20 +112,21 @@ class Recommender:
         bids: Mapping[str, float] | None = None,
         *,
         k: int = 10,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         exclude: Iterable[str] = (),
         eligible: Iterable[str] | None = None,
         seed: int | None = None,
+        time: Time | None = None,
         **steering: Unpack[Steering],
     ) -> Slot:
-        """Fill the next slot. `history` is oldest first, and `Ad(id)` marks a past ad.
+        """Fill the next slot, as the paper does. Bids are per impression.
 
         `exclude` bars items from the slot and the organic list, and `eligible` limits the ads.
-        `seed` fixes the slot draw, whatever the bids are. For `steering`, see `Steering`.
+        `seed` fixes the slot draw, whatever the bids are.
         """
-        draws = requests.draws(seed, 1)[None]
-        options = bids, k, exclude_seen, exclude, eligible, steering
-        return next(self._fill([history], draws, *options))[0]
+        lists = {"exclude_seen": exclude_seen, "exclude": exclude, "eligible": eligible}
+        request = schema.parse(SlotOptions, bids=bids, k=k, seed=seed, **lists, **steering)
+        return next(self._fill([history], [time], request))[0]
 
     def feed(
         self,
@@ -83,17 +136,19 @@ class Recommender:
         *,
         min_ad_gap: int = 0,
         k: int = 10,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         exclude: Iterable[str] = (),
         eligible: Iterable[str] | None = None,
         seed: int | None = None,
+        time: Time | None = None,
         **steering: Unpack[Steering],
     ) -> list[Slot]:
         """Fill `n` slots in turn with no repeats, and `min_ad_gap` organic ones between ads."""
-        draws = requests.draws(seed, requests.whole("n", n, 1, requests.MAX_SLOTS))[:, None]
-        gap = requests.whole("min_ad_gap", min_ad_gap, 0, requests.MAX_HISTORY)
-        options = bids, k, exclude_seen, exclude, eligible, steering
-        slots = self._fill([history], draws, *options, min_ad_gap=gap)
+        lists = {"exclude_seen": exclude_seen, "exclude": exclude, "eligible": eligible}
+        request = schema.parse(
+            FeedOptions, bids=bids, n=n, min_ad_gap=min_ad_gap, k=k, seed=seed, **lists, **steering
+        )
+        slots = self._fill([history], [time], request, request.n or 1, request.min_ad_gap or 0)
         return [slot for (slot,) in slots if slot.item_id is not None]
 
     def recommend_many(
@@ -102,29 +157,35 @@ class Recommender:
         bids: Mapping[str, float] | None = None,
         *,
         k: int = 10,
-        exclude_seen: bool = True,
+        exclude_seen: bool | None = None,
         seed: int | None = None,
+        times: Times = None,
         **steering: Unpack[Steering],
     ) -> list[Slot]:
         """`recommend` for each history, in batches. The seed gives each its own draw."""
-        draws = requests.draws(seed, len(histories))[None]
-        options = self._book(bids), k, exclude_seen, (), None, steering
-        slots = []
-        for start in range(0, len(histories), _BATCH):
-            batch = slice(start, start + _BATCH)
-            slots += next(self._fill(histories[batch], draws[:, batch], *options))
-        return slots
+        request = schema.parse(
+            SlotOptions, bids=bids, k=k, exclude_seen=exclude_seen, seed=seed, **steering
+        )
+        return [slot for slots in self._fill(histories, times, request) for slot in slots]
 
     def add_items(
         self, items: Mapping[str, Description], titles: Mapping[str, str] | None = None
     ) -> None:
         """Add items by their text, or their vector. They can be recommended and bid on at once."""
-        self.bundle = with_items(self.bundle, items, titles or {})
-        for book in list(self._books.values()):
-            book.tree(self.catalogue)
+        with self._editing:
+            grown = with_items(self.bundle, items, {} if titles is None else titles)
+            with self._swapping:
+                for book in list(self._books.values()):
+                    book.tree(grown.catalogue)
+                self.bundle = grown
+
+    def set_available(self, items: Mapping[str, bool]) -> None:
+        """An item that is not available is never shown, not even as an ad. `save` keeps it so."""
+        with self._editing:
+            self.bundle = with_availability(self.bundle, items)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model, with any added items, to a new or empty folder."""
+        """Write the model, with any changes to its items, to a new or empty folder."""
         path = Path(folder).expanduser()
         if path.exists() and (path.is_file() or any(path.iterdir())):
             raise BundleError(f"{path} is in use. Save the model to a new folder.")
@@ -141,64 +202,69 @@ class Recommender:
 
         Both are [users, k], and rows of -1 pad them. `among` names the items that can be ads.
         """
-        backbone, catalogue = self.bundle.backbone, self.catalogue
-        rows, scores = np.full((len(histories), k), -1), np.full((len(histories), k), -np.inf)
-        bids = self.bundle.bids
+        bundle = self.bundle
         if among is not None:
-            bids = np.isin(
-                np.arange(len(catalogue)), requests.known_rows("among", among, catalogue)
-            )
-        tree = BidTree(catalogue.trie, bids)
-        for start in range(0, len(histories), _BATCH):
-            batch = histories[start : start + _BATCH]
-            encoded = backbone.encode(Users.of(batch, catalogue, backbone.config.history).histories)
-            if ads:
-                result = next(Auctions(encoded, tree, AuctionRules()).run([AuctionRules()], k))
-                users, ranking = result.users, result.ranking
-            else:
-                users, ranking = np.arange(len(batch)), search_organic(catalogue.trie, encoded, k)
-            rows[start + users], scores[start + users] = ranking.item, ranking.score
-        return rows, scores
+            rows = known_rows(schema.ids("among", among), bundle.catalogue)
+            bundle = replace(bundle, bids=np.isin(np.arange(len(bundle.catalogue)), rows))
+        found = [best_items(bundle, users, k, ads=ads) for users in _users(bundle, histories, None)]
+        rows = np.concatenate([np.full((0, k), -1), *(ranking.item for ranking in found)])
+        return rows, np.concatenate([np.zeros((0, k)), *(ranking.score for ranking in found)])
 
-    def _book(self, bids: Mapping[str, float] | None) -> BidBook:
+    def _snapshot(self, bids: CheckedBids) -> tuple[Bundle, ClickBids]:
+        if not isinstance(bids, BidBook):
+            bundle = self.bundle
+            return bundle, ClickBids.of(bids, bundle.catalogue)
+        with self._swapping:
+            return self.bundle, ClickBids.of(bids, self.catalogue)
+
+    def _slot_snapshot(self, bids: CheckedBids) -> tuple[Bundle, BidTree]:
         if isinstance(bids, BidBook):
-            return bids
-        return BidBook(self.catalogue, {} if bids is None else bids)
+            with self._swapping:
+                return self.bundle, bids.tree(self.catalogue)
+        if not (bids is None or isinstance(bids, dict)):
+            raise RequestError("A slot's bids must map item ids to amounts, per impression.")
+        bundle = self.bundle
+        return bundle, tree_of(bundle.catalogue, bids or {})
 
     def _fill(
         self,
         histories: Sequence[History],
-        draws: np.ndarray,
-        bids: Mapping[str, float] | None,
-        k: int,
-        exclude_seen: bool,
-        exclude: Iterable[str],
-        eligible: Iterable[str] | None,
-        steering: Steering,
+        times: Times,
+        request: SlotOptions,
+        slots: int = 1,
         min_ad_gap: int = 0,
     ) -> Iterator[list[Slot]]:
-        """Each slot in turn, for every user. `exclude` and `eligible` are the first user's."""
-        backbone = self.bundle.backbone
-        catalogue = backbone.catalogue
-        rules = requests.steer(self.bundle.rules, steering)
-        k = requests.whole("k", k, 1, requests.MAX_K)
-        users = Users.of(histories, catalogue, backbone.config.history)
-        barred = requests.known_rows("exclude", exclude, catalogue)
-        excluded = Pairs(np.zeros_like(barred), barred)
-        tree = self._book(bids).tree(catalogue)
-        live: Bids = tree
-        if eligible is not None:
-            rows = requests.known_rows("eligible", eligible, catalogue)
-            live = Overlay(catalogue.trie, None, np.zeros_like(rows), rows, tree.of(rows))
-        for filled in fill_slots(
-            backbone,
-            users.histories,
-            live,
-            rules,
-            draws,
-            k=k,
-            excluded=excluded + users.seen if exclude_seen else excluded,
-            ad_wait=min_ad_gap - users.since_ad,
-            min_ad_gap=min_ad_gap,
-        ):
-            yield slots_of(filled, catalogue.ids, users.skipped)
+        """For each batch of users, each slot in turn. The draws depend on the seed alone."""
+        bundle, tree = self._slot_snapshot(request.bids)
+        draws = np.random.default_rng(request.seed)
+        for users in _users(bundle, histories, times):
+            drawn = draws.random((slots, len(users.skipped)))
+            for filled in serve_slots(bundle, users, tree, request, drawn, min_ad_gap):
+                yield slots_of(filled, bundle.catalogue.ids, users.skipped)
+
+
+def _users(bundle: Bundle, histories: Sequence[History], times: Times) -> Iterator[Users]:
+    """The checked histories, a batch at a time."""
+    moments = [None] * len(histories) if times is None else list(times)
+    if len(moments) != len(histories):
+        raise RequestError("Give one time for each history.")
+    ends_at = bundle.counts.log_ends_at if bundle.counts else np.inf
+    for start in range(0, len(histories), _BATCH):
+        pairs = zip(histories[start : start + _BATCH], moments[start : start + _BATCH], strict=True)
+        batch = [schema.parse(UserRequest, history=history, time=time) for history, time in pairs]
+        steps, now = [user.history for user in batch], [user.time for user in batch]
+        yield Users.of(steps, bundle.catalogue, now, ends_at)
+
+
+def _scores(bundle: Bundle, histories: Sequence[History], times: Times) -> list[UserScores]:
+    if bundle.clicks is None:
+        raise RequestError(
+            "This model was saved by a release that had no click probabilities or screens. "
+            "Train it again; `recommend` and `feed` work as they did."
+        )
+    scores = []
+    for users in _users(bundle, histories, times):
+        past = users.timelines
+        rows = zip(bundle.clicks(past), past.seen.by_user(len(past)), users.skipped, strict=True)
+        scores += [UserScores(bundle, *row) for row in rows]
+    return scores

@@ -1,34 +1,36 @@
-"""Check what a caller sends, and put it in the model's terms."""
+"""One schema for each kind of request to the recommender. An option left at None is as saved."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, TypedDict
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypedDict
 
-import numpy as np
-import torch
-
-from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, AuctionRules
-from gemrec.decoding.organic import Pairs
+from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, MAX_SLOTS, AuctionRules
 from gemrec.errors import RequestError
-from gemrec.models.catalogue import Catalogue
-from gemrec.models.sequences import Histories
-from gemrec.serving.inputs import Ad, History
+from gemrec.serving.inputs import Ad  # noqa: F401
 from gemrec.serving.schema import (
     MAX_AMOUNT,
     MAX_HISTORY,
-    MAX_LISTED,
-    item_id,
-    listed,
-    number,
-    whole,
+    Amount,
+    Bids,
+    Flag,
+    History,
+    Ids,
+    Schema,
+    Time,
+    between,
+    checked,
+    choice,
+    counting,
 )
 
 MAX_K = 1000
-MAX_SLOTS = 200
+
+Lambda = Annotated[float | None, between(0, MAX_LAMBDA)]
+Positive = Annotated[float | None, between(1 / MAX_AMOUNT, MAX_AMOUNT)]
+Count = Annotated[int | None, counting(0, MAX_HISTORY)]
 
 
 class Steering(TypedDict, total=False):
-    """What a request may change of the saved operating point and rules. None leaves it as saved."""
+    """The keywords by which a request changes the saved operating point and rules of a slot."""
 
     lam: float | None
     lam_slot: float | None
@@ -42,80 +44,62 @@ class Steering(TypedDict, total=False):
     beam: int | None
 
 
-_CHOICES = {"pricing": ("first_price", "critical"), "search": ("exact", "beam")}
-_RANGES = {
-    **dict.fromkeys(("lam", "lam_slot", "lam_item"), (0.0, MAX_LAMBDA)),
-    **dict.fromkeys(("reserve", "relevance_floor"), (0.0, MAX_AMOUNT)),
-    "bid_cap": (1 / MAX_AMOUNT, MAX_AMOUNT),
-    "slot_offset": (-MAX_LAMBDA, MAX_LAMBDA),
-}
+class UserRequest(Schema):
+    history: History
+    time: Time = None
 
 
-def steer(saved: AuctionRules, steering: Steering) -> AuctionRules:
-    """`lam` replaces the whole operating point: both λs, and the slot offset with 0."""
-    if unknown := steering.keys() - Steering.__annotations__.keys():
-        raise RequestError(f"A request has no option called {min(unknown)!r}.")
-    changes: dict[str, Any] = {name: value for name, value in steering.items() if value is not None}
-    for name, value in changes.items():
-        if name in _RANGES:
-            changes[name] = number(name, value, *_RANGES[name])
-        elif name == "beam":
-            changes[name] = whole(name, value, 1, MAX_BEAM)
-        elif value not in _CHOICES[name]:
-            raise RequestError(f"{name} is {_shown(value)}; use {' or '.join(_CHOICES[name])}.")
-    if (lam := changes.pop("lam", None)) is not None:
-        changes = {"lam_slot": lam, "lam_item": lam, "slot_offset": 0.0} | changes
-    try:
-        return replace(saved, **changes)
-    except ValueError as error:
-        raise RequestError(f"These options conflict: {error}.") from None
+class Choosing(Schema):
+    """What may be shown, and who bids."""
+
+    bids: Bids = None
+    exclude_seen: Flag = None
+    exclude: Ids = None
+    eligible: Ids = None
+    reserve: Amount = None
 
 
-def known_rows(name: str, ids: Iterable[str], catalogue: Catalogue) -> np.ndarray:
-    rows = (catalogue.row_of.get(item_id(value), -1) for value in listed(name, ids, MAX_LISTED))
-    return np.array([row for row in rows if row >= 0], np.int64)
+class SlotOptions(Choosing):
+    k: Annotated[int | None, counting(1, MAX_K)] = None
+    seed: Annotated[int | None, counting(0, 2**64 - 1)] = None
+    lam: Lambda = None
+    lam_slot: Lambda = None
+    lam_item: Lambda = None
+    slot_offset: Annotated[float | None, between(-MAX_LAMBDA, MAX_LAMBDA)] = None
+    pricing: Annotated[str | None, checked(choice, "first_price", "critical", json=str)] = None
+    bid_cap: Positive = None
+    relevance_floor: Amount = None
+    search: Annotated[str | None, checked(choice, "exact", "beam", json=str)] = None
+    beam: Annotated[int | None, counting(1, MAX_BEAM)] = None
+
+    def steered(self, saved: AuctionRules) -> AuctionRules:
+        """`lam` replaces the whole operating point: both λs, and the slot offset with 0."""
+        changes = given(self, *Steering.__annotations__)
+        if (lam := changes.pop("lam", None)) is not None:
+            changes = {"lam_slot": lam, "lam_item": lam, "slot_offset": 0.0} | changes
+        try:
+            return replace(saved, **changes)
+        except ValueError as error:
+            raise RequestError(f"These options conflict: {error}.") from None
 
 
-def draws(seed: int | None, count: int) -> np.ndarray:
-    """The slot draws. They depend on the seed alone, and a longer run starts as a shorter one."""
-    checked = None if seed is None else whole("seed", seed, 0, 2**64 - 1)
-    return np.random.default_rng(checked).random(count)
+class FeedOptions(SlotOptions):
+    n: Annotated[int | None, counting(1, MAX_SLOTS)] = None
+    min_ad_gap: Count = None
 
 
-@dataclass(frozen=True)
-class Users:
-    """A batch of histories, less the items that the model does not know."""
-
-    histories: Histories
-    seen: Pairs
-    since_ad: np.ndarray  # organic steps since the last ad, or infinity if there has been none
-    skipped: list[list[str]]
-
-    @classmethod
-    def of(cls, histories: Sequence[History], catalogue: Catalogue, span: int) -> "Users":
-        item, is_ad = np.zeros((2, len(histories), span), np.int64)
-        length, gap = np.zeros((2, len(histories)), np.int64)
-        since_ad, seen, skipped = np.full(len(histories), np.inf), [], []
-        for user, history in enumerate(histories):
-            if isinstance(history, Mapping | set | frozenset):
-                raise RequestError("history must be a list, oldest first.")
-            steps = [
-                (item_id(step.item_id), True) if isinstance(step, Ad) else (item_id(step), False)
-                for step in listed("history", history, MAX_HISTORY)
-            ]
-            known = [(catalogue.row_of[name], ad) for name, ad in steps if name in catalogue.row_of]
-            skipped.append([name for name, _ in steps if name not in catalogue.row_of])
-            seen += [(user, row) for row, _ in known]
-            if latest := known[-span:]:
-                length[user] = len(latest)
-                item[user, : len(latest)], is_ad[user, : len(latest)] = zip(*latest, strict=True)
-            gap[user] = len(known) - max((at for at, (_, ad) in enumerate(known) if ad), default=0)
-            ads = (at for at, (_, ad) in enumerate(reversed(steps)) if ad)
-            since_ad[user] = next(ads, np.inf)
-        columns = item[:, : length.max()], is_ad[:, : length.max()], length, gap
-        pairs = Pairs(*np.array(seen, np.int64).reshape(-1, 2).T)
-        return cls(Histories(*map(torch.from_numpy, columns)), pairs, since_ad, skipped)
+class ScreenOptions(Choosing):
+    n: Annotated[int | None, counting(1, MAX_SLOTS)] = None
+    ad_load: Annotated[float | None, between(0, 1)] = None
+    max_ads: Count = None
+    min_gap: Count = None
+    first_ad_position: Annotated[int | None, counting(1, MAX_HISTORY)] = None
+    alpha: Annotated[float | None, between(0, MAX_LAMBDA)] = None
+    ad_cost: Amount = None
+    bid_scale: Positive = None
 
 
-def _shown(value: Any) -> str:
-    return f"{value!r:.40}"
+def given(request: Schema, *names: str) -> dict[str, Any]:
+    """Those of the named fields, or of all, that the request sets."""
+    values = ((name, getattr(request, name)) for name in names or type(request).model_fields)
+    return {name: value for name, value in values if value is not None}

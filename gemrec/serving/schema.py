@@ -4,6 +4,7 @@ A fault becomes a `RequestError` of one line that names the field. Checking a va
 nothing, so one entry point can pass a request on to another.
 """
 
+import difflib
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -47,8 +48,9 @@ def first_fault(error: ValidationError, kind: type[BaseModel]) -> str:
     first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
     place = ".".join(map(str, first["loc"]))
     if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
-        known = ", ".join(kind.model_fields)
-        return f"A request has no option called {place!r:.60}. It takes {known}."
+        close = difflib.get_close_matches(place[:60], list(kind.model_fields), n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        return f"This request has no option called {place!r:.60}.{hint}"
     reason = first["msg"].removeprefix("Value error, ")
     if isinstance(first.get("ctx", {}).get("error"), RequestError):
         return f"{place:.60}: {reason}" if len(first["loc"]) > 1 else reason
@@ -184,12 +186,13 @@ def counting(low: int, high: int) -> Any:
 
 # MLflow makes its signature from the first argument of each.
 ItemId = Annotated[str, PlainValidator(item_id, json_schema_input_type=str)]
-History = Annotated[list[Any], checked(history, json=list[str | dict[str, Any]], needed=True)]
+History = Annotated[list[Step], checked(history, json=list[str | dict[str, Any]], needed=True)]
 Ids = Annotated[list[str] | None, checked(ids, json=list[str] | None)]
 Flag = Annotated[bool | None, checked(flag, json=bool | None)]
 Amount = Annotated[float | None, between(0, MAX_AMOUNT)]
-Time = Annotated[Any | None, checked(seconds, json=datetime | float | None)]
-Bids = Annotated[Any | None, checked(bids, json=dict[str, float] | list[dict[str, Any]] | None)]
+Time = Annotated[float | str | None, checked(seconds, json=datetime | float | None)]
+CheckedBids = IndexedBids | dict[str, float] | list[Bid] | None
+Bids = Annotated[CheckedBids, checked(bids, json=dict[str, float] | list[dict[str, Any]] | None)]
 
 
 def _step(value: Any) -> Step:

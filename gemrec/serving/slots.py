@@ -4,14 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
+from gemrec.bundles.recommender import Bundle
 from gemrec.decoding.auction import Auctions, Result
-from gemrec.decoding.bids import Bids, Overlay
+from gemrec.decoding.bids import Bids, BidTree, Overlay
 from gemrec.decoding.config import AuctionRules
+from gemrec.decoding.frontier import Ranking
 from gemrec.decoding.organic import Pairs, search_organic
-from gemrec.models.backbone import Backbone
-from gemrec.models.sequences import Histories
+from gemrec.models.timelines import Timelines
+from gemrec.serving.organic import organic_lists
+from gemrec.serving.requests import SlotOptions
+from gemrec.serving.users import Users, known_rows
+
+_ORGANIC_ITEMS = 10
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,9 @@ class Filled:
     auctions: Result | None  # of the slots that are ads
 
 
-def fill_slots(
-    backbone: Backbone,
-    histories: Histories,
+def fill_feed(
+    bundle: Bundle,
+    past: Timelines,
     bids: Bids,
     rules: AuctionRules,
     draws: np.ndarray,
@@ -42,11 +47,13 @@ def fill_slots(
 
     A user's first `ad_wait` slots are organic, and so are the `min_ad_gap` after each ad.
     """
-    trie = backbone.catalogue.trie
+    backbone, gone = bundle.backbone, np.flatnonzero(~bundle.is_available)
     for draw in draws:
-        encoded = backbone.encode(histories)
-        organic = search_organic(trie, encoded, k, excluded).item
-        auctions = Auctions(encoded, _without(bids, excluded), rules)
+        encoded = backbone.encode(past.latest(backbone.config.history))
+        organic = organic_lists(bundle, past, k, excluded, encoded=encoded)[0].item
+        auctions = Auctions(
+            encoded, _without(bids, excluded + Pairs.for_all(len(past), gone)), rules
+        )
         probability = auctions.ad_probability(rules) * (ad_wait <= 0)
         is_ad, item, price = draw < probability, organic[:, 0].copy(), np.zeros(len(draw))
         result = next(auctions.run([rules], k=2, among=is_ad)) if is_ad.any() else None
@@ -54,10 +61,54 @@ def fill_slots(
             item[is_ad], price[is_ad] = result.winner, result.price(draw[is_ad])
         yield Filled(item, is_ad, price, probability, organic, result)
 
-        shown = torch.from_numpy(item.clip(0))
-        histories = histories.then(shown, torch.from_numpy(is_ad), backbone.config.history)
+        past = past.then(item.clip(0), is_ad)
         excluded += Pairs(np.flatnonzero(item >= 0), item[item >= 0])
         ad_wait = np.where(is_ad, min_ad_gap, ad_wait - 1)
+
+
+def serve_slots(
+    bundle: Bundle,
+    users: Users,
+    tree: BidTree,
+    request: SlotOptions,
+    draws: np.ndarray,
+    min_ad_gap: int,
+) -> Iterator[Filled]:
+    """`fill_feed` under a request's options."""
+    catalogue, past = bundle.catalogue, users.timelines
+    excluded = Pairs.for_all(len(past), known_rows(request.exclude, catalogue))
+    bids: Bids = tree
+    if request.eligible is not None:
+        ads = Pairs.for_all(len(past), known_rows(request.eligible, catalogue))
+        bids = Overlay(catalogue.trie, None, ads.user, ads.item, tree.of(ads.item))
+    return fill_feed(
+        bundle,
+        past,
+        bids,
+        request.steered(bundle.rules),
+        draws,
+        k=request.k or _ORGANIC_ITEMS,
+        excluded=excluded + past.seen if bundle.excludes_seen(request.exclude_seen) else excluded,
+        ad_wait=min_ad_gap - users.since_ad,
+        min_ad_gap=min_ad_gap,
+    )
+
+
+def best_items(bundle: Bundle, users: Users, k: int, *, ads: bool) -> Ranking:
+    """The best organic items, seen ones too; or the best of the bundle's own ads at λ = 0."""
+    past, backbone = users.timelines, bundle.backbone
+    if not ads:
+        return organic_lists(bundle, past, k, Pairs.none())[0]
+    tree = BidTree(bundle.catalogue.trie, bundle.bids * bundle.is_available)
+    rules = AuctionRules(over_catalogue=bundle.rules.over_catalogue)
+    encoded = backbone.encode(past.latest(backbone.config.history))
+    result = next(Auctions(encoded, tree, rules).run([rules], k))
+    ranking = Ranking(np.full((len(past), k), -1), np.full((len(past), k), -np.inf))
+    ranking.item[result.users], ranking.score[result.users] = (
+        result.ranking.item,
+        result.ranking.score,
+    )
+    return ranking
 
 
 def _without(bids: Bids, excluded: Pairs) -> Bids:
@@ -66,3 +117,8 @@ def _without(bids: Bids, excluded: Pairs) -> Bids:
     if not is_ad.any():
         return bids
     return Overlay(trie, bids, excluded.user[is_ad], excluded.item[is_ad], np.zeros(is_ad.sum()))
+
+
+def fill_slots(backbone, histories, bids, rules, draws, *, k, excluded):  # type: ignore  # noqa
+    organic = search_organic(backbone.catalogue.trie, backbone.encode(histories), k, excluded).item
+    yield Filled(organic[:, 0], draws[0] < 0, 0 * draws[0], 0 * draws[0], organic, None)

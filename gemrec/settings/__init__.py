@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gemrec.datasets.config import DataConfig
-from gemrec.decoding.config import AuctionConfig
+from gemrec.decoding.config import AuctionConfig, ScreensConfig
 from gemrec.errors import SettingsError
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, ModelConfig, QuantiserConfig, TrainConfig
@@ -31,6 +31,7 @@ class Settings(BaseModel):
     market: MarketConfig = MarketConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
+    screens: ScreensConfig = ScreensConfig()
     auction: AuctionConfig = AuctionConfig()
     sweep: SweepConfig = SweepConfig()
     target: TargetConfig = TargetConfig()

@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow.parquet as pq
+
 from gemrec.bundles.recommender import copy_bundle
+from gemrec.columns import BID, ITEM
 from gemrec.datasets.bids import write_bids
 from gemrec.files import read_json, write_json
+from gemrec.reports.accuracy import warnings
 from gemrec.reports.figures import run_figures
 from gemrec.reports.run import Results, write_report
 from gemrec.reports.sample_feeds import sample_feeds
@@ -15,6 +19,7 @@ from gemrec.serving.recommender import load
 from gemrec.settings import Settings
 
 FORMAT_VERSION = 1
+_OF_SCREENS = ("ad_load", "revenue_per_1000", "added_value_per_1000", "ndcg_change")
 _SAMPLE_AD_RATE = 0.3  # with no target, the sample feeds take the λ nearest this, to show some ads
 
 
@@ -30,6 +35,8 @@ def publish(
     settings: Settings,
     stages: Mapping[str, Any],
     out: Path,
+    screened: Path | None = None,
+    served: Path | None = None,
 ) -> None:
     """Write the tables, `model/`, `figures/`, `report.html` and `summary.json`."""
     tables = {
@@ -40,11 +47,23 @@ def publish(
         "predictions.parquet": evaluated / "predictions.parquet",
         "sweep.csv": swept / "sweep.csv",
     }
+    if screened:
+        tables["screens.csv"] = screened / "screens.csv"
+    if served:
+        tables["served.json"] = served / "served.json"
     for name, source in tables.items():
         shutil.copyfile(source, out / name)
-    copy_bundle(trained / "model", out / "model", swept, settings=settings.model_dump())
+    copy_bundle(
+        trained / "model",
+        out / "model",
+        swept,
+        settings.model_dump(),
+        screened,
+        market / "log.parquet",
+    )
     model = load(out / "model")
-    write_bids(model.bids, out / "bids.csv")
+    inventory = pq.read_table(market / "inventory.parquet").to_pydict()
+    write_bids(dict(zip(inventory[ITEM], inventory[BID], strict=True)), out / "bids.csv")
 
     results = Results(
         data=read_json(prepared / "account.json"),
@@ -54,8 +73,12 @@ def publish(
         accuracy=read_json(evaluated / "accuracy.json"),
         sweep=read_json(swept / "sweep.json"),
         audit=read_json(audited / "audit.json"),
+        screens=read_json(screened / "screens.json") if screened else None,
+        served=read_json(served / "served.json") if served else None,
     )
-    figures = run_figures(results.sweep, results.quantiser, results.training["curve"])
+    figures = run_figures(
+        results.sweep, results.quantiser, results.training["curve"], results.screens
+    )
     (out / "figures").mkdir()
     for name, png in figures.items():
         (out / "figures" / f"{name}.png").write_bytes(png)
@@ -73,7 +96,7 @@ def _sample_lambda(results: Results) -> float | None:
 
 
 def _summary(results: Results, settings: Settings, stages: Mapping[str, Any]) -> dict[str, Any]:
-    point = results.default_point or {}
+    point, screen = results.default_point or {}, (results.screens or {}).get("default", {})
     at_default = ("ad_rate", "revenue_per_1000", "total_ndcg_at_10", "valid_rate")
     return {
         "format_version": FORMAT_VERSION,
@@ -83,8 +106,14 @@ def _summary(results: Results, settings: Settings, stages: Mapping[str, Any]) ->
         "metrics": {
             **results.accuracy["metrics"],
             **{name: point.get(name) for name in at_default},
+            "served_ndcg_at_10": results.accuracy["served"]["gemrec"]["ndcg_at_10"],
+            **{f"screens.{name}": screen.get(name) for name in _OF_SCREENS if screen},
         },
         "baselines": results.accuracy["baselines"],
+        **{name: results.accuracy[name] for name in ("served", "groups", "completion")},
+        "exclude_seen": results.accuracy["exclude_seen"],
+        "warnings": warnings(results.accuracy),
+        "screens": results.screens,
         **{name: results.sweep[name] for name in ("left_out", "operating_point", "rollout")},
         "audit": results.audit,
         "settings": settings.model_dump(),

@@ -55,7 +55,7 @@ def sweep(
         "left_out": list(NEED_INTENT) if board.hides_intent else [],
         "rules": asdict(chosen),
         "operating_point": outcome,
-        "rollout": rollout(backbone, held_out, tree, chosen, settings.seed) if has_ads else None,
+        "rollout": rollout(bundle, held_out, tree, chosen, settings.seed) if has_ads else None,
         "staged": staged(backbone, held_out, Offers(tree, rules), board) if has_ads else [],
     }
     write_json(out / "sweep.json", facts)
@@ -63,7 +63,10 @@ def sweep(
 
 def rules_of(bundle: Bundle, settings: Settings) -> AuctionRules:
     """The settings' auction at λ = 0, in the currency unit that the model was trained with."""
-    return AuctionRules(**asdict(settings.auction), bid_scale=bundle.rules.bid_scale)
+    saved = bundle.rules
+    return AuctionRules(
+        **asdict(settings.auction), bid_scale=saved.bid_scale, over_catalogue=saved.over_catalogue
+    )
 
 
 def scoreboard(

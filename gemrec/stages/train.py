@@ -8,18 +8,20 @@ import pyarrow.parquet as pq
 import torch
 
 from gemrec.bundles.recommender import Bundle
-from gemrec.columns import BID, ITEM, TITLE, TRAIN, VALIDATION
+from gemrec.columns import BID, IS_AVAILABLE, ITEM, TITLE, TRAIN, VALIDATION
 from gemrec.decoding.config import AuctionRules
-from gemrec.evaluation.accuracy import organic_ndcg
+from gemrec.evaluation.accuracy import beam_ndcg, repeats_pay
 from gemrec.files import read_json, write_json
 from gemrec.models.backbone import Backbone, build_backbone
 from gemrec.models.calibration import fitted_ad_temperature
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.clicks.counts import Counts
+from gemrec.models.clicks.fitting import fitted_weights
+from gemrec.models.clicks.model import ClickModel
 from gemrec.models.compact import Compact
 from gemrec.models.config import EmbeddingConfig
 from gemrec.models.devices import best_device, device_of, rank_and_world
 from gemrec.models.log import Log
-from gemrec.models.rescoring import fitted_rescoring
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.text import Projection
 from gemrec.models.training import fit
@@ -42,9 +44,13 @@ def train(
     checkpoint: Path | None = None,
     watch: Watcher = unwatched,
     refit: bool = False,
+    fitted: Path | None = None,
 ) -> None:
-    """Write `model/` and `training.json`. A refit learns from the held-out steps too."""
-    items = pq.read_table(prepared / "items.parquet", columns=[ITEM, TITLE])
+    """Write `model/` and `training.json`. A refit learns from the held-out steps too.
+
+    That leaves it none to validate on, so it takes what was fitted on them from the model `fitted`.
+    """
+    items = pq.read_table(prepared / "items.parquet")
     vectors = torch.from_numpy(read_vectors(embedded))
     quantiser, projection = read_quantiser(tokenized), Projection(vectors.shape[1]).fit(vectors)
     catalogue = Catalogue(
@@ -57,17 +63,16 @@ def train(
     )
     log = Log.read(market / "log.parquet", catalogue)
     is_training = log.is_in(TRAIN) | refit
-    is_organic = is_training & ~log.is_ad
+    is_organic = is_training & log.is_choice
     catalogue = catalogue.counting(log.user[is_organic], log.item[is_organic])
     bids = bid_array(market / "bids.parquet", catalogue)
 
     torch.manual_seed(settings.seed)
     backbone = build_backbone(settings.model, catalogue).to(best_device())
     curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch)
-    if rank_and_world()[0]:
-        return
+    is_listed = IS_AVAILABLE in items.column_names
     embedder = read_json(embedded / "embedder.json")
-    Bundle(
+    bundle = Bundle(
         backbone,
         EmbeddingConfig(**embedder) if embedder else None,
         quantiser,
@@ -76,7 +81,20 @@ def train(
         AuctionRules(bid_scale=read_json(market / "market.json")["bid_scale"]),
         refit,
         {"seed": settings.seed, "model": asdict(settings.model), "train": asdict(settings.train)},
-    ).save(out / "model")
+        items[IS_AVAILABLE].to_numpy() if is_listed else np.ones(len(items), bool),
+        counts=Counts.of(log, len(catalogue), is_training),
+    )
+    if fitted:
+        earlier = Bundle.load(fitted)
+        backbone.config = earlier.backbone.config
+        bundle = replace(
+            bundle, click_weights=earlier.click_weights, exclude_seen=earlier.exclude_seen
+        )
+    elif settings.train.calibrate:
+        bundle = calibrated(bundle, log, log.is_in(VALIDATION) & ~is_training, settings)
+    if rank_and_world()[0]:
+        return
+    bundle.save(out / "model")
     facts = {
         "curve": curve,
         "targets": int(is_training.sum()),
@@ -94,7 +112,10 @@ def bid_array(path: Path, catalogue: Catalogue) -> np.ndarray:
 
 def training_examples(backbone: Backbone, log: Log, is_training: np.ndarray) -> Examples:
     steps = Steps.of(log.item[is_training], log.is_ad[is_training], device_of(backbone))
-    return Examples.cut(steps, np.bincount(log.user[is_training]), backbone.targets_per_example)
+    lengths, targets = np.bincount(log.user[is_training]), backbone.targets_per_example
+    return Examples.cut(
+        steps, lengths, targets, log.basket[is_training], log.is_target[is_training]
+    )
 
 
 def batch_size_for(targets: int) -> int:
@@ -114,25 +135,33 @@ def fit_backbone(
     examples = training_examples(backbone, log, is_training)
     sponsored = bids > 0
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid
-    size = config.batch_size or batch_size_for(int(is_training.sum()))
-    held_out, held_out_ads = (
-        log.held_out(log.is_in(VALIDATION) & ~is_training & kind).sample(
-            config.validation_users, seed
-        )
-        for kind in (~log.is_ad, log.is_ad)
-    )
-    curve = fit(
+    size = config.batch_size or batch_size_for(int(examples.is_target.sum()))
+    held_out = log.held_out(log.is_in(VALIDATION) & ~is_training & ~log.is_ad)
+    held_out = held_out.sample(config.validation_users, seed)
+    return fit(
         backbone,
         batches=lambda epoch: examples.batches(size, np.random.default_rng([seed, epoch])),
         loss=backbone.objective(examples, sponsored, seed),
-        validate=(lambda: organic_ndcg(backbone, held_out)) if len(held_out) else None,
+        validate=(lambda: beam_ndcg(backbone, held_out)) if len(held_out) else None,
         config=config,
         seed=seed,
         checkpoint=checkpoint,
         watch=watch,
     )
-    if config.calibrate and len(held_out) and isinstance(backbone, Compact):
-        temperature = fitted_ad_temperature(backbone, held_out_ads, sponsored)
-        backbone.config = replace(fitted_rescoring(backbone, held_out), ad_temperature=temperature)
+
+
+def calibrated(bundle: Bundle, log: Log, is_validation: np.ndarray, settings: Settings) -> Bundle:
+    """With the ad temperature, the click model and the default for seen items fitted."""
+    backbone, config, seed = bundle.backbone, settings.train, settings.seed
+    organic, ads = (log.held_out(is_validation & kind) for kind in (~log.is_ad, log.is_ad))
+    if not (len(organic) and bundle.counts):
+        return bundle
+    if isinstance(backbone, Compact):
+        temperature = fitted_ad_temperature(backbone, ads.sample(config.validation_users, seed))
+        backbone.config = replace(backbone.config, ad_temperature=temperature)
         backbone.eval()  # forgets what was worked out from the earlier settings
-    return curve
+    model = ClickModel(backbone, bundle.counts)
+    weights = fitted_weights(model, organic.sample(config.click_users, seed), seed)
+    bundle = replace(bundle, click_weights=weights)
+    shows_seen = repeats_pay(bundle, organic.sample(config.validation_users, seed))
+    return replace(bundle, exclude_seen=not shows_seen)

@@ -80,11 +80,13 @@ def ad_scores(logit_of, user, codes, bids, rules):
     for item, bid in live.items():
         for prefix in prefixes(tuple(codes[item].tolist())):
             highest[prefix] = max(bid, highest.get(prefix, 0))
+    among = range(len(codes)) if rules.over_catalogue else live
+    log_p = log_probabilities(logit_of, user, True, codes, among)
     return {
-        item: log_p
+        item: log_p[item]
         + rules.lam_item
         * sum(math.log1p(highest[p] / rules.bid_scale) for p in prefixes(tuple(codes[item])))
-        for item, log_p in log_probabilities(logit_of, user, True, codes, live).items()
+        for item in live
     }
 
 
@@ -96,7 +98,8 @@ def ranked(scores):
 def slot_odds(ad_logit, bids, rules):
     if not (live := counted(bids, rules)):
         return 0.0
-    lift = rules.lam_slot * math.log1p(max(live.values()) / rules.bid_scale)
+    highest, shared = max(live.values()) / rules.bid_scale, min(rules.lam_slot, rules.lam_item)
+    lift = shared * math.log1p(highest) + (rules.lam_slot - shared) * math.log1p(min(highest, 1))
     return 1 / (1 + math.exp(-(ad_logit + rules.slot_offset + lift)))
 
 

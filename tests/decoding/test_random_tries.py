@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from gemrec.decoding.auction import Auctions
 from gemrec.decoding.bids import BidTree, Overlay
 from gemrec.decoding.config import AuctionRules
-from gemrec.decoding.organic import Pairs, organic_beam, search_organic
+from gemrec.decoding.organic import Pairs, first_codes, organic_beam, search_organic
 from gemrec.decoding.trie import Trie
 from tests.decoding import reference
 
@@ -156,5 +156,5 @@ def test_organic_search_fills_its_list_with_the_best_items_left(world, k, share)
     for user, gone in enumerate((set(barred), set())):
         expected = [item for item in reference.ranked(world.organic(user)) if item not in gone]
         assert found[user].tolist() == (expected + [-1] * k)[:k]
-    narrow = organic_beam(world.trie, world.encoded, k, excluded)
+    narrow = organic_beam(first_codes(world.trie, world.encoded), k, excluded)
     assert (narrow.user == 0).sum() == min(k, len(world.codes) - len(barred) // 2)

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from gemrec.decoding.bids import BidTree
-from gemrec.evaluation.baselines import counting_baselines
+from gemrec.evaluation.counting import paper_baselines
 from gemrec.evaluation.metrics import Bootstrap
 from gemrec.evaluation.outcomes import Outcomes, Scoreboard
 from gemrec.models.catalogue import Catalogue
@@ -85,10 +85,10 @@ def test_a_history_holds_the_known_items_before_the_test_step(tmp_path):
 
 def test_the_counting_baselines_by_hand(tmp_path):
     found = held_out(tmp_path)
-    lists = counting_baselines(found, 4)
-    assert lists["popularity"].kept[0].tolist() == [D, A, C, B]
-    assert lists["popularity"].removed[0].tolist() == [C, B, -1, -1]
-    after_d = counting_baselines(replace(found, end=found.first + 1), 4)["markov"]
+    lists = paper_baselines(found, 4)
+    assert lists["popularity"].kept[0, :4].tolist() == [D, A, C, B]
+    assert lists["popularity"].removed[0, :4].tolist() == [C, B, -1, -1]
+    after_d = paper_baselines(replace(found, end=found.first + 1), 4)["markov"]
     assert after_d.kept[0, :4].tolist() == [C, A, D, B]
 
 

@@ -23,6 +23,7 @@ from gemrec.settings.evaluation import TargetConfig
 from gemrec.stages.audit import audit
 from gemrec.stages.sweep import scoreboard, sweep
 from tests.decoding import reference
+from tests.pipeline import requests_of
 
 
 @pytest.fixture(scope="module")
@@ -53,17 +54,17 @@ def test_ad_rate_and_revenue_rise_with_lambda(tiny_run):
 
 def test_the_sweep_and_the_predictions_are_what_requests_get(tiny_run):
     model, log = gemrec.load(tiny_run.model), pd.read_parquet(tiny_run.log)
-    past = log[log.split != "test"]
-    steps = [gemrec.Ad(i) if ad else i for i, ad in zip(past.item_id, past.is_ad, strict=True)]
-    histories = pd.Series(steps).groupby(past.user_id.to_numpy()).agg(list)
-    options = {"bids": model.bids, "lam": 1, "exclude_seen": False}
-    slots = model.recommend_many(list(histories), k=30, **options)
+    histories, times = requests_of(log)
+    options = {"bids": model.bids, "lam": 1, "exclude_seen": False, "times": times}
+    slots = model.recommend_many(list(histories.values()), k=30, **options)
     odds = np.array([slot.ad_probability for slot in slots])
-    prices = [s.price for s in model.recommend_many(list(histories), slot_offset=99, **options)]
+    prices = [
+        s.price for s in model.recommend_many(list(histories.values()), slot_offset=99, **options)
+    ]
     row = pd.read_csv(tiny_run.swept / "sweep.csv").set_index("lambda").loc[1]
     assert (row.ad_rate, row.revenue) == pytest.approx((odds.mean(), odds @ prices), 1e-5)
     predicted = pd.read_parquet(tiny_run.evaluated / "predictions.parquet").groupby("user_id")
-    lists = predicted.item_id.agg(list)[histories.index]
+    lists = predicted.item_id.agg(list)[list(histories)]
     assert [found[:5] for found in lists] == [slot.organic[:5] for slot in slots]
 
 
@@ -77,8 +78,11 @@ def test_the_beam_has_no_critical_revenue(tiny_run, tmp_path):
 def test_a_target_ad_rate_is_met_on_one_half_and_measured_on_the_other(bundle, board, target):
     rules, found = operating_point(bundle.backbone, board, AuctionRules(), TargetConfig(target), 0)
     (everyone,) = outcomes(bundle.backbone, board.held_out, board.bids, [rules])
-    assert 2 * everyone.ad_probability.mean() - found["ad_rate"] == pytest.approx(target, 1e-4)
-    assert found["ad_rate"] == pytest.approx(target, rel=0.3)  # these halves hold 150 users each
+    assert found["ad_rate"] == pytest.approx(everyone.ad_probability.mean())  # as the sweep is
+    assert 2 * found["ad_rate"] - found["unseen_ad_rate"] == pytest.approx(target, 1e-4)
+    assert found["unseen_ad_rate"] == pytest.approx(
+        target, rel=0.3
+    )  # these halves hold 150 users each
     assert (rules.slot_offset < 0, rules.lam_slot > 0) == (target < 0.1, target > 0.1)
 
 

@@ -15,7 +15,7 @@ from gemrec.decoding.organic import search_organic
 from gemrec.evaluation.guarantees import CHECKS, replay
 from gemrec.models.backbone import restore_backbone, weights_of
 from gemrec.models.sequences import Examples, Steps
-from gemrec.serving.requests import Users
+from gemrec.serving.users import Users
 from tests.decoding import reference
 
 HISTORIES = [[], ["item 03"], ["item 07", Ad("item 01"), *(f"item 1{n}" for n in range(6))]]
@@ -29,7 +29,7 @@ def backbone(request, untrained):
 
 def read(backbone, histories=HISTORIES):
     return backbone.encode(
-        Users.of(histories, backbone.catalogue, backbone.config.history).histories
+        Users.of(histories, backbone.catalogue).timelines.latest(backbone.config.history)
     )
 
 

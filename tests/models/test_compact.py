@@ -6,7 +6,7 @@ from torch.nn import functional as F
 from gemrec import Ad
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.transformer import Dropout
-from gemrec.serving.requests import Users
+from gemrec.serving.users import Users
 from tests.decoding import reference
 
 USERS = [[3, 7, 3, 8, 3, 1], [5], [9, 2, 2]]
@@ -25,7 +25,7 @@ def test_the_one_pass_loss_is_what_decoding_gives_step_by_step(untrained, catalo
     for items, flags in zip(USERS, ADS, strict=True):
         history = []
         for item, is_ad in zip(items, flags, strict=True):
-            encoded = backbone.encode(Users.of([history], catalogue, 5).histories)
+            encoded = backbone.encode(Users.of([history], catalogue).timelines.latest(5))
             expected["flag"] += np.logaddexp(0, encoded.ad_logit[0] * (-1) ** is_ad)
             logit_of = reference.logits_from(encoded, catalogue.codes)
             among = everything[SPONSORED] if is_ad else everything
@@ -44,7 +44,7 @@ def test_co_occurrence_by_hand(untrained, catalogue):
     backbone = untrained("compact")
     backbone.catalogue = counted
     histories = [["item 01"], ["item 01", "item 03"], ["item 01", Ad("item 03")], []]
-    encoded = backbone.eval().encode(Users.of(histories, counted, 5).histories)
+    encoded = backbone.eval().encode(Users.of(histories, counted).timelines.latest(5))
     found = np.expm1(encoded.signals(np.arange(4).repeat(4), np.tile(np.arange(4), 4))[0])
     expected = [[0, 0, 2, 0.7], [0, 0, 0.7 * 2 + 0.5, 0], [0, 0, 0.7 * 2, 0], [0, 0, 0, 0]]
     assert found.reshape(4, 4) == pytest.approx(np.array(expected))
@@ -53,7 +53,7 @@ def test_co_occurrence_by_hand(untrained, catalogue):
 
 def test_text_similarity_by_hand(untrained, catalogue):
     history = ["item 01", Ad("item 02"), "item 03"]
-    encoded = untrained("compact").encode(Users.of([history, []], catalogue, 5).histories)
+    encoded = untrained("compact").encode(Users.of([history, []], catalogue).timelines.latest(5))
     _, alike, seen = encoded.signals(np.array([0, 0, 0, 1]), np.array([9, 2, 3, 9]))
     texts = F.normalize(torch.tensor(catalogue.features), dim=1)
     expected = float((0.49 * texts[1] + texts[3]) @ texts[9]) / 1.49
@@ -83,9 +83,9 @@ def test_the_gap_counts_steps_since_the_last_ad_or_the_start():
 def test_a_history_one_step_later_is_the_longer_history(catalogue):
     before = [[], catalogue.ids[:2], [Ad("item 09"), *catalogue.ids[:3]]]
     after = [[*before[0], "item 20"], [*before[1], Ad("item 21")], [*before[2], "item 22"]]
-    shown, is_ad = torch.tensor([20, 21, 22]), torch.tensor([False, True, False])
-    later = Users.of(before, catalogue, 3).histories.then(shown, is_ad, 3)
-    for name, expected in vars(Users.of(after, catalogue, 3).histories).items():
+    shown, is_ad = np.array([20, 21, 22]), np.array([False, True, False])
+    later = Users.of(before, catalogue).timelines.then(shown, is_ad).latest(3)
+    for name, expected in vars(Users.of(after, catalogue).timelines.latest(3)).items():
         assert getattr(later, name).tolist() == expected.tolist()
 
 

@@ -11,11 +11,11 @@ from gemrec.decoding.ads import beam_search
 from gemrec.decoding.bids import BidTree, Offers
 from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.frontier import Frontier, Ranking
-from gemrec.decoding.organic import organic_beam
+from gemrec.decoding.organic import first_codes, organic_beam
 from gemrec.evaluation.experiments.validity import free_beam, validity_without_trie
 from gemrec.models.backbone import build_backbone
 from gemrec.models.t5 import AD, ORGANIC, PAD
-from gemrec.serving.requests import Users
+from gemrec.serving.users import Users
 from gemrec.settings import amend, resolve
 from gemrec.stages.evaluate import evaluate, held_out_steps
 from gemrec.stages.train import train
@@ -46,7 +46,7 @@ def test_the_cached_decoder_matches_transformers_beam_search(untrained, catalogu
     backbone, trie = untrained("t5"), catalogue.trie
     bids = np.arange(40) % 2 * 0.5 if is_ad else np.ones(40)
     spelled = backbone.tokens[bids > 0].tolist()
-    histories = Users.of(HISTORIES, catalogue, 5).histories
+    histories = Users.of(HISTORIES, catalogue).timelines.latest(5)
     codes, scores = generate(
         backbone,
         histories,
@@ -57,9 +57,10 @@ def test_the_cached_decoder_matches_transformers_beam_search(untrained, catalogu
     encoded = backbone.encode(histories)
     if is_ad:
         root = Frontier.root(trie, encoded, np.arange(3), is_ad=True)
-        leaves = beam_search(root, Offers(BidTree(trie, bids), AuctionRules()), 0.0, 3)
+        rules = AuctionRules(over_catalogue=False)  # as transformers' constraint has it
+        leaves = beam_search(root, Offers(BidTree(trie, bids), rules), 0.0, 3)
     else:
-        leaves = organic_beam(trie, encoded, 3)
+        leaves = organic_beam(first_codes(trie, encoded), 3)
     ours = Ranking.of(leaves, leaves.log_p, 3)
     assert catalogue.codes[ours.item].tolist() == codes.tolist()
     assert ours.score == pytest.approx(scores, abs=1e-4)
@@ -67,7 +68,7 @@ def test_the_cached_decoder_matches_transformers_beam_search(untrained, catalogu
 
 def test_with_the_trie_off_it_can_write_an_id_that_no_item_has(untrained, catalogue):
     backbone = untrained("t5")
-    histories = Users.of([[item] for item in catalogue.ids], catalogue, 5).histories
+    histories = Users.of([[item] for item in catalogue.ids], catalogue).timelines.latest(5)
     sizes, first = [4, 4, 4, catalogue.codes[:, 3].max() + 1], backbone.first_token
     codes, _ = generate(
         backbone, histories, ORGANIC, lambda p: list(first[len(p)] + np.arange(sizes[len(p)])), 3

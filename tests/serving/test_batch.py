@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gemrec
-from gemrec import Ad, DataError, GemrecError
+from gemrec import Ad, DataError, Event, GemrecError
 from gemrec.cli import main
 from gemrec.datasets.bids import write_bids
 from gemrec.datasets.config import DataConfig
@@ -57,7 +57,8 @@ def test_events_are_put_in_order_and_accounted_for(score, model, tmp_path):
         "b,,2024-01-04,no\n"
     )
     scored, rows = score(events, lam=1)
-    expected = {"b": ["P0001", Ad("P0002"), "P0009"], "a": ["P0005"]}
+    b = [Event("P0001", "2024-01-01"), Ad("P0002", "2024-01-02"), Event("P0009", "2024-01-03")]
+    expected = {"b": b, "a": [Event("P0005", "2024-01-01")]}
     assert (scored.incomplete_rows, [row["user_id"] for row in rows]) == (1, list(expected))
     for row in rows:
         slot = model.recommend(expected[row["user_id"]], model.bids, lam=1)

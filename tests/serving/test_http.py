@@ -34,7 +34,7 @@ def registered(tiny_run, tmp_path_factory):
         patch.setenv("GEMREC_HOME", str(folder))
         patch.delenv("MLFLOW_TRACKING_URI", raising=False)
         with tracking.open_run("served", {}, {}):
-            version = mlflow.register_model(log_model(tiny_run.model), "gemrec").version
+            version = mlflow.register_model(log_model(tiny_run.served), "gemrec").version
             mlflow.MlflowClient().set_registered_model_alias("gemrec", "champion", version)
         return SimpleNamespace(home=folder, store=home.tracking_uri())
 
@@ -70,7 +70,7 @@ def post(registered):
 
 @pytest.fixture(scope="module")
 def model(tiny_run):
-    return gemrec.load(tiny_run.model)
+    return gemrec.load(tiny_run.served)
 
 
 def varied_requests(model, count):
@@ -115,6 +115,18 @@ def test_concurrent_calls_get_the_python_answers(post, model):
     assert answers == [in_python(model, request) for request in requests]
 
 
+def test_a_screen_gets_the_python_answer(post, model):
+    bids = [
+        gemrec.Bid(item, bid, f"shop {n % 3}") for n, (item, bid) in enumerate(model.bids.items())
+    ]
+    history, options = [gemrec.Event("P0001", "2024-03-01", "cart")], {"n": 12, "ad_load": 0.2}
+    expected = model.screen(history, bids, time="2024-03-02", **options)
+    assert "ad" in {placed.business for placed in expected}
+    request = {"history": [*map(asdict, history)], "bids": [*map(asdict, bids)], **options}
+    (answer,) = post(request | {"screen": True, "time": "2024-03-02"}).json()["predictions"]
+    assert answer == {"screen": [asdict(placed) for placed in expected]}
+
+
 def test_a_feed_starts_with_the_single_slot(post, model):
     singles = [request for request in varied_requests(model, 12) if "n" not in request]
     alone = post(*singles).json()["predictions"]
@@ -132,13 +144,13 @@ def reason(response):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"bids": {"P0001": -1}}, "inputs[1]: The bid on 'P0001' is -1"),
+        ({"bids": {"P0001": -1}}, "The bid on 'P0001' is -1"),
         ({"bids": {"P0001": math.nan}}, "The bid on 'P0001' is nan"),
         ({"bids": {"P0001": math.inf}}, "The bid on 'P0001' is inf"),
-        ({"bids": {"P0001": "0.5"}}, "bids.P0001: Input should be a valid number"),
-        ({"bids": {"nowhere": 1}}, "'nowhere', which is not in the catalogue"),
+        ({"bids": {"P0001": "0.5"}}, "The bid on 'P0001' is '0.5'"),
+        ({"bids": {"nowhere": 1}}, "inputs[1]: There is a bid on 'nowhere'"),
         ({"lam": -1}, "lam is -1"),
-        ({"lam": True}, "lam: Input should be a valid number"),
+        ({"lam": True}, "lam is True"),
         ({"lamda": 1}, "no option called 'lamda'"),
         ({"lamda": None}, "no option called 'lamda'"),
         ({"pricing": "second"}, "use first_price or critical"),
@@ -147,7 +159,10 @@ def reason(response):
         ({"history": ["P0001"] * 10_001}, "past the limit of 10,000"),
         ({"k": 1001}, "k is 1001"),
         ({"n": 0}, "n is 0"),
-        ({"n": 1001}, "past the limit of 1,000 slots"),
+        ({"n": 201}, "n is 201"),
+        ({"exclude_seen": "false"}, "must be true or false"),
+        ({"ad_load": 0.1}, "no option called 'ad_load'"),
+        ({"screen": True, "lam": 1}, "no option called 'lam'"),
         ({"min_ad_gap": 2}, "Give n too"),
     ],
 )
@@ -159,12 +174,14 @@ def test_options_in_params_and_oversized_calls_are_refused(post):
     for name in ("lam", "lambda", "reserve"):
         assert f"not in params: {name}" in reason(post({"history": []}, params={name: 1}))
     assert "limit of 256 requests" in reason(post(*[{"history": []}] * 257))
+    assert "limit of 1,000 slots" in reason(post(*[{"history": [], "n": 200}] * 6))
 
 
 def test_the_messages_have_the_fields_of_the_python_api():
     arguments = signature(gemrec.Recommender.feed).parameters.keys() - {"self", "steering"}
-    assert messages.Request.model_fields.keys() == arguments | Steering.__annotations__.keys()
-    for ours, theirs in ((messages.Slot, gemrec.Slot), (messages.Explanation, gemrec.Explanation)):
+    assert messages.Request.model_fields.keys() >= arguments | Steering.__annotations__.keys()
+    for name in ("Slot", "Explanation", "Placement", "Bid", "PriceExplanation"):
+        ours, theirs = getattr(messages, name), getattr(gemrec, name)
         assert list(ours.model_fields) == [field.name for field in fields(theirs)]
 
 

@@ -12,13 +12,14 @@ import gemrec
 from gemrec.cli import main
 from gemrec.datasets.bids import write_bids
 from gemrec.serving.messages import Request
+from gemrec.serving.requests import given
 
 PAGE = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(autouse=True)
 def _beside_a_run(tiny_run, tmp_path, monkeypatch):
-    shutil.copytree(tiny_run.model, tmp_path / "out/model")
+    shutil.copytree(tiny_run.served, tmp_path / "out/model")
     write_bids(gemrec.load(tiny_run.model).bids, tmp_path / "out/bids.csv")
     monkeypatch.chdir(tmp_path)
 
@@ -41,4 +42,4 @@ def test_the_recommend_example_runs(capsys):
 def test_the_http_example_is_a_valid_request():
     (body,) = re.findall(r"(?s)-d '(.*?)'", PAGE)
     request = Request(**json.loads(body)["inputs"][0])
-    assert gemrec.load("out").recommend(request.steps, **request.options).ad_probability > 0
+    assert gemrec.load("out").recommend(**given(request)).ad_probability > 0

@@ -6,6 +6,7 @@ import sys
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -41,7 +42,8 @@ def test_the_two_lambdas_act_apart(model):
         p = model.recommend(HISTORY, {"P0050": 3.0}, **steering).ad_probability
         return p / (1 - p)
 
-    assert odds(lam_slot=2) / odds() == pytest.approx((1 + 3) ** 2)
+    assert odds(lam_slot=2, lam_item=5) / odds() == pytest.approx((1 + 3) ** 2)
+    assert odds(lam_slot=2) / odds() == pytest.approx((1 + 1) ** 2)  # counted up to the bid scale
     assert odds(lam_item=2) == odds()
     assert odds(lam=2, bid_cap=1) / odds() == pytest.approx((1 + 1) ** 2)
     assert odds(slot_offset=-1) / odds() == pytest.approx(math.exp(-1))
@@ -61,8 +63,8 @@ def test_an_ad_explains_itself(model):
     why = slot.explanation
     assert {slot.item_id, why.runner_up} == set(bids)
     assert why.bid_boost == pytest.approx(4 * math.log(1.8))
-    rest = math.log1p(-math.exp(why.base_score))
-    assert why.runner_up_score == pytest.approx(rest + why.bid_boost)
+    alone = model.recommend(HISTORY, {why.runner_up: 0.8}, **ALWAYS).explanation
+    assert why.runner_up_score == pytest.approx(alone.base_score + why.bid_boost)
     assert 0.1 <= why.price == slot.price < why.bid == 0.8
     assert model.recommend(HISTORY, bids, **ALWAYS).price == 0.8
 
@@ -142,7 +144,7 @@ def test_a_book_follows_changed_withdrawn_and_new_bids_in_place(model):
     book[newcomer] = 100
     assert model.recommend(HISTORY, book, **ALWAYS).item_id == newcomer
     assert model.recommend(HISTORY, book, **ALWAYS) == model.recommend(HISTORY, {**book}, **ALWAYS)
-    assert book.tree(model.catalogue) is tree
+    assert tree.of(np.array([model.catalogue.row_of[winner]])) > 0  # as a request would hold it
 
 
 def test_a_new_item_joins_its_twin_and_leaves_other_ids_alone(tiny_run, tmp_path):
@@ -186,6 +188,15 @@ def test_a_new_item_joins_its_twin_and_leaves_other_ids_alone(tiny_run, tmp_path
         ({"history": [None]}, "not an item id"),
         ({"history": ["P0001"] * 10_001}, "limit of 10,000"),
         ({"exclude": "P0001"}, "exclude must be a list"),
+        ({"exclude": pd.DataFrame({"item_id": HISTORY})}, "exclude must be a list, not a table"),
+        ({"history": pd.DataFrame({"item_id": HISTORY})}, "history must be a list, not a table"),
+        ({"exclude_seen": "false"}, "must be true or false"),
+        ({"bids": pd.Series([1.0, 2.0], ["P0001", "P0001"])}, "'P0001' is given twice"),
+        ({"bids": {12: 1.0, "12": 2.0}}, "'12' is given twice"),
+        ({"history": [1.5]}, "not an item id"),
+        ({"history": [gemrec.Event("P0001", kind="liked")]}, "use view or cart"),
+        ({"time": "last Tuesday"}, "give a datetime"),
+        ({"time": 1_700_000_000_000}, "Unix seconds"),
     ],
 )
 def test_a_bad_request_gets_a_clear_error(model, request_, message):
@@ -203,8 +214,8 @@ def test_a_damaged_or_newer_bundle_is_refused_by_name(tiny_run, tmp_path):
                 gemrec.load(folder)
         path.write_bytes(whole)
     manifest = json.loads((folder / "manifest.json").read_text())
-    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 2}))
-    with pytest.raises(BundleError, match="format version 2"):
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"format_version": 3}))
+    with pytest.raises(BundleError, match="format version 3"):
         gemrec.load(folder)
 
 

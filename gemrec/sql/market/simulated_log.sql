@@ -6,7 +6,7 @@ select
     coalesce(w.item_id, i.item_id) as item_id,
     w.item_id is not null as is_ad,
     i.item_id as intent_id,
-    i.split
+    columns(lambda name: name in ('split', 'basket', 'kind', 'is_target'))
 from interactions as i
 left join winners as w on i.file_row_number = w.file_row_number
 order by i.file_row_number

@@ -1,0 +1,59 @@
+"""The files that format 2 adds to a saved model: its click model and its table of ad loads."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from gemrec.decoding.ad_loads import AdLoads
+from gemrec.decoding.config import ClickRates
+from gemrec.models.clicks.counts import Counts
+from gemrec.models.clicks.model import ClickWeights
+from gemrec.models.clicks.sales import Sales
+from gemrec.models.co_occurrence import CoOccurrence
+
+MODEL = "clicks.safetensors"
+AD_LOADS = "ad_loads.safetensors"
+
+
+def save_click_model(folder: Path, counts: Counts, weights: ClickWeights) -> None:
+    arrays = {
+        "similarity.keys": counts.similarity.keys,
+        "similarity.counts": counts.similarity.counts,
+        "repeat_rate": counts.repeat_rate,
+        "log_ends_at": np.array([counts.log_ends_at]),
+    }
+    for name, sales in (("sales", counts.sales), ("latest_sales", counts.latest_sales)):
+        arrays |= {f"{name}.keys": sales.keys, f"{name}.totals": sales.totals}
+    for number, (weight, bias) in enumerate(weights.layers):
+        arrays |= {f"weight.{number}": weight, f"bias.{number}": bias}
+    if weights.tail is not None:
+        arrays["tail"] = weights.tail
+    save_file(arrays, folder / MODEL)
+
+
+def load_click_model(folder: Path) -> tuple[Counts, ClickWeights]:
+    arrays = load_file(folder / MODEL)
+    counts = Counts(
+        CoOccurrence(arrays["similarity.keys"], arrays["similarity.counts"]),
+        arrays["repeat_rate"],
+        Sales(arrays["sales.keys"], arrays["sales.totals"]),
+        Sales(arrays["latest_sales.keys"], arrays["latest_sales.totals"]),
+        float(arrays["log_ends_at"][0]),
+    )
+    depth = sum(name.startswith("weight.") for name in arrays)
+    layers = [(arrays[f"weight.{number}"], arrays[f"bias.{number}"]) for number in range(depth)]
+    return counts, ClickWeights(layers, arrays.get("tail"))
+
+
+def save_ad_loads(folder: Path, loads: AdLoads) -> None:
+    save_file({name: np.ascontiguousarray(x) for name, x in vars(loads).items()}, folder / AD_LOADS)
+
+
+def load_ad_loads(folder: Path) -> AdLoads:
+    return AdLoads(**load_file(folder / AD_LOADS))
+
+
+def click_rates(saved: dict[str, Any]) -> ClickRates:
+    return ClickRates(**saved | {"position_weights": tuple(saved.get("position_weights", ()))})

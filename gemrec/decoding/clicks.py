@@ -1,0 +1,87 @@
+"""One user's chance of a click on every item, held so that the likeliest are found exactly."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gemrec.decoding.frontier import Ranking
+from gemrec.decoding.ragged import spread
+from gemrec.decoding.trie import Trie
+
+_NO_ITEMS = np.zeros(0, np.int64)
+
+
+class Tail:
+    """What each item's probability is multiplied by, and the most of that under each first code."""
+
+    def __init__(self, trie: Trie, factor: np.ndarray) -> None:
+        self.trie, self.factor = trie, factor
+        self.peak = np.maximum.reduceat(factor[trie.item], trie.first_leaf[1][:-1])
+
+
+@dataclass(frozen=True)
+class ClickProbabilities:
+    """The candidates have their own. Another item's is its first code's `branch` × its factor."""
+
+    item: np.ndarray  # sorted
+    p: np.ndarray
+    branch: np.ndarray
+    tail: Tail
+    is_available: np.ndarray | None = None
+    excluded: np.ndarray | None = None  # sorted
+
+    def among(self, is_available: np.ndarray, excluded: np.ndarray) -> "ClickProbabilities":
+        """The same probabilities, for searches that pass over some items."""
+        return replace(self, is_available=is_available, excluded=np.sort(excluded))
+
+    def of(self, items: np.ndarray) -> np.ndarray:
+        at = self.item.searchsorted(items, "right") - 1
+        return np.where(self.item[at] == items, self.p[at], self._in_tail(items))
+
+    def candidates(self) -> tuple[np.ndarray, np.ndarray]:
+        is_allowed = self._is_allowed(self.item)
+        return self.item[is_allowed], self.p[is_allowed]
+
+    def best(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The k likeliest items and their probabilities. Ties go to the one with precedence."""
+        _, p = self.candidates()
+        floor = np.partition(p, -k)[-k] if len(p) >= k else 0.0
+        items, p = self.reaching(floor)
+        order = np.lexsort((self.tail.trie.precedence[items], -p))[:k]
+        return items[order], p[order]
+
+    def reaching(self, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every item whose probability is at least `floor`, which may differ by first code."""
+        trie, floors = self.tail.trie, np.broadcast_to(floor, self.branch.shape)
+        is_high = self.p >= floors[trie.path[self.item, 1]]
+        items, p = self.item[is_high], self.p[is_high]
+        if len(branches := np.flatnonzero(self.branch * self.tail.peak >= floors)):
+            owner, leaves = spread(trie.first_leaf[1][branches], trie.first_leaf[1][branches + 1])
+            others = trie.item[leaves]
+            chances = self.branch[branches][owner] * self.tail.factor[others]
+            is_found = (chances >= floors[branches][owner]) & ~_is_in(others, self.item)
+            items, p = np.append(items, others[is_found]), np.append(p, chances[is_found])
+        is_allowed = self._is_allowed(items)
+        return items[is_allowed], p[is_allowed]
+
+    def _in_tail(self, items: np.ndarray) -> np.ndarray:
+        return self.branch[self.tail.trie.path[items, 1]] * self.tail.factor[items]
+
+    def _is_allowed(self, items: np.ndarray) -> np.ndarray:
+        is_excluded = _is_in(items, _NO_ITEMS if self.excluded is None else self.excluded)
+        return ~is_excluded if self.is_available is None else self.is_available[items] > is_excluded
+
+
+def best_of(users: list[ClickProbabilities], k: int) -> Ranking:
+    """Each user's k likeliest items, scored by their log-probabilities."""
+    ranking = Ranking(np.full((len(users), k), -1), np.full((len(users), k), -np.inf))
+    for user, clicks in enumerate(users):
+        items, p = clicks.best(k)
+        ranking.item[user, : len(items)], ranking.score[user, : len(items)] = items, np.log(p)
+    return ranking
+
+
+def _is_in(items: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    if not len(ordered):
+        return np.zeros(len(items), bool)
+    return ordered[ordered.searchsorted(items, "right") - 1] == items

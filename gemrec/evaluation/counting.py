@@ -1,0 +1,102 @@
+"""The recommenders that a team could write as a query, which ours has to beat."""
+
+import numpy as np
+
+from gemrec.bundles.recommender import Bundle
+from gemrec.columns import TRAIN
+from gemrec.decoding.organic import Pairs
+from gemrec.decoding.ragged import padded, places
+from gemrec.evaluation.accuracy import Lists
+from gemrec.evaluation.metrics import Accuracy, K
+from gemrec.models.clicks.candidates import best_sellers, neighbours
+from gemrec.models.clicks.counts import Counts
+from gemrec.models.clicks.habits import FADED_COUNTS, Habits
+from gemrec.models.log import HeldOut
+from gemrec.models.timelines import Timelines
+
+_SUCCESSORS, _POPULAR = 50, 300  # candidates, of which K must outlast the removal of seen items
+_SOURCES = 100  # items of a history whose neighbours item-kNN adds up
+
+
+def paper_baselines(held_out: HeldOut, items: int) -> dict[str, Lists]:
+    """Popularity, and the last item's commonest successors followed by popularity."""
+    log = held_out.log
+    is_target = log.is_in(TRAIN) & log.is_choice
+    popularity = np.bincount(log.item[is_target], minlength=items)
+    popular = np.argsort(-popularity, kind="stable")[:_POPULAR]
+
+    follows = is_target[1:] & (log.user[1:] == log.user[:-1]) & (log.item[:-1] >= 0)
+    pairs, counts = np.unique((log.item[:-1] * items + log.item[1:])[follows], return_counts=True)
+    before, after = np.divmod(pairs, items)
+    after = after[np.lexsort((-popularity[after], -counts, before))]
+    leading = places(before, items) < _SUCCESSORS
+    successors = padded(before[leading], after[leading], items + 1, -1)  # the last row is empty
+
+    found: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"popularity": [], "markov": []}
+    for batch in held_out.batches():
+        last = np.where(batch.end > batch.first, batch.steps.item.numpy()[batch.end - 1], items)
+        rest = np.tile(popular, (len(batch), 1))
+        for name, lists in (("popularity", rest), ("markov", _then(successors[last], rest))):
+            found[name].append((_first_k(lists, Pairs.none()), _first_k(lists, batch.seen)))
+    return {
+        name: Lists(*map(np.concatenate, zip(*parts, strict=True))) for name, parts in found.items()
+    }
+
+
+def shop_baselines(
+    bundle: Bundle, counts: Counts, held_out: HeldOut, wanted: Pairs, barred: Pairs | None = None
+) -> dict[str, np.ndarray]:
+    """Lists under the served defaults, from the same counts and times that the model has.
+
+    Buy again always shows seen items, and is given whichever of its decays does best on `wanted`.
+    """
+    parts, done = [], 0
+    for batch in held_out.batches():
+        own = (barred or Pairs.none()).of_users(done, done + len(batch))
+        parts.append(_shop_lists(bundle, counts, batch.timelines, own))
+        done += len(batch)
+    recent, knn, *again = map(np.concatenate, zip(*parts, strict=True))
+    best = max(again, key=lambda lists: Accuracy.of(lists, wanted).ndcg.sum())
+    return {"buy_again": best, "recent_popularity": recent, "item_knn": knn}
+
+
+def _shop_lists(bundle: Bundle, counts: Counts, past: Timelines, barred: Pairs) -> list[np.ndarray]:
+    users, items = len(past), len(bundle.catalogue)
+    habits, unseen = Habits.of(past, items), barred + past.seen if bundle.exclude_seen else barred
+
+    def ranked(user: np.ndarray, item: np.ndarray, *scores: np.ndarray) -> np.ndarray:
+        order = np.lexsort((*(-score for score in reversed(scores)), user))
+        order = order[(scores[0][order] > 0) & bundle.is_available[item[order]]]
+        order = order[places(user[order], users) < _POPULAR]
+        return padded(user[order], item[order], users, -1, K)
+
+    user, item = np.divmod(
+        np.concatenate(best_sellers(bundle.catalogue, counts, past.now)[0]), items
+    )
+    popular = np.tile(bundle.catalogue.most_popular, (users, 1))
+    recent = _then(ranked(user, item, np.arange(len(item), 0, -1)), popular)
+    recent[~bundle.is_available[recent]] = -1
+    similar = neighbours(counts.similarity, habits, habits.by_visit[:, None], _SOURCES, items)
+    knn = ranked(*np.divmod(similar.keys, items), similar.values[:, 0])
+    popularity = bundle.catalogue.popularity[habits.item]
+    again = [
+        ranked(habits.user, habits.item, habits.features[:, c], popularity) for c in FADED_COUNTS
+    ]
+    return [
+        _first_k(recent, unseen),
+        _first_k(_then(knn, recent), unseen),
+        *(_first_k(_then(lists[:, : 5 * K], recent), barred) for lists in again),
+    ]
+
+
+def _then(lists: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each list, followed by the others' items that it lacks."""
+    is_repeat = (others[:, :, None] == lists[:, None, :]).any(-1)
+    return np.hstack([lists, np.where(is_repeat, -1, others)])
+
+
+def _first_k(lists: np.ndarray, barred: Pairs) -> np.ndarray:
+    """The first K entries of each row that are neither -1 nor barred."""
+    is_out = (lists < 0) | barred.holds(lists)
+    kept = np.take_along_axis(np.where(is_out, -1, lists), is_out.argsort(1, kind="stable"), 1)
+    return np.pad(kept[:, :K], ((0, 0), (0, max(0, K - kept.shape[1]))), constant_values=-1)

@@ -1,0 +1,102 @@
+"""What teams run today: ads at fixed positions, ranked by p · bid, at the second price.
+
+Both blenders have our click probabilities, and show no item twice. One fills its positions on a
+fixed share of the screens. The other leaves a position organic when its best ad is under a floor.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import numpy as np
+
+from gemrec.decoding.config import ScreenRules
+from gemrec.decoding.screens import best_ads
+from gemrec.evaluation.screens.outcomes import Shown, Traffic
+
+_PLACES = 10  # in which a layout's positions are looked for; a longer screen repeats the layout
+_MOST_ADS = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    places: tuple[int, ...]  # from 0
+    share: float = 1.0  # of the screens, on which the last place is an ad's
+    floor: float = 0.0  # of p · bid
+
+
+class Blender:
+    def __init__(self, traffic: Traffic, rules: ScreenRules) -> None:
+        self.traffic, self.rules = traffic, rules
+        shape = len(traffic.users), traffic.n + 2  # enough to outlast those shown already
+        self.item, self.p, self.worth = np.full(shape, -1), np.zeros(shape), np.zeros(shape)
+        for user, clicks in enumerate(traffic.users):
+            item, _, amount, p = best_ads(clicks, traffic.bids, shape[1], rules.reserve)
+            p, found = traffic.rates.calibrated(p) * traffic.rates.ad_label, slice(len(item))
+            self.item[user, found], self.p[user, found], self.worth[user, found] = (
+                item,
+                p,
+                p * amount,
+            )
+        self.luck = np.random.default_rng(0).permutation(shape[0]) / shape[0]
+
+    def __call__(self, layout: Layout) -> Shown:
+        return self._blend(layout)[0]
+
+    def tuned(self, load: float, loss: float, *, with_floor: bool) -> Layout | None:
+        """The layout that expects the most revenue at this load, for at most `loss` of the clicks.
+
+        If none keeps within that, it is the one that loses least.
+        """
+        ads, tried = load * self.traffic.n, []
+        for places in self._layouts():
+            if with_floor and len(places) >= ads - 1e-9:
+                worths = np.sort(self._blend(Layout(places))[1], axis=None)[::-1]
+                wanted = int(np.clip(round(ads * len(self.luck)), 1, len(worths)))
+                layout = Layout(places, floor=float(worths[wanted - 1]))
+            elif not with_floor and len(places) - 1 < ads - 1e-9 <= len(places):
+                layout = Layout(places, share=ads - len(places) + 1)
+            else:
+                continue
+            row = self.traffic.expected(self(layout))
+            change, revenue = row["expected_ndcg_change"] or 0.0, row["expected_revenue_per_1000"]
+            tried.append(((min(change, -loss), revenue), layout))
+        return max(tried, key=lambda pair: pair[0])[1] if tried else None
+
+    def _layouts(self) -> list[tuple[int, ...]]:
+        rules, n = self.rules, self.traffic.n
+        open_places = range(rules.first_ad_position - 1, min(n, _PLACES))
+        layouts = (
+            tuple(start + at for start in range(0, n, _PLACES) for at in places if start + at < n)
+            for count in range(1, _MOST_ADS + 1)
+            for places in combinations(open_places, count)
+        )
+        return [
+            places
+            for places in layouts
+            if all(later - earlier > rules.min_gap for earlier, later in pairwise(places))
+            and (rules.max_ads is None or len(places) <= rules.max_ads)
+        ]
+
+    def _blend(self, layout: Layout) -> tuple[Shown, np.ndarray]:
+        """The screens, and the p · bid of the ad at each of the layout's places."""
+        free, users = self.traffic.ad_free, np.arange(len(self.luck))
+        shown, worths = Shown.empty(*free.item.shape), []
+        organic, worth = free.item.copy(), self.worth.copy()
+        for place in range(free.item.shape[1]):
+            at = (organic >= 0).argmax(1)
+            item, p = organic[users, at], free.p[users, at] * (organic[users, at] >= 0)
+            if place in layout.places:
+                best = worth.argmax(1)
+                highest, second = worth[users, best], np.partition(worth, -2)[:, -2]
+                is_ad = (highest > 0) & (highest >= layout.floor)
+                is_ad &= (self.luck < layout.share) | (place != layout.places[-1])
+                item = np.where(is_ad, self.item[users, best], item)
+                p = np.where(is_ad, self.p[users, best], p)
+                paid = np.maximum(
+                    np.maximum(second, layout.floor) / p.clip(1e-300), self.rules.reserve
+                )
+                shown.is_ad[:, place], shown.price[:, place] = is_ad, np.where(is_ad, paid, 0)
+                worths.append(highest)
+            shown.item[:, place], shown.p[:, place] = item, p
+            organic[organic == item[:, None]], worth[self.item == item[:, None]] = -1, 0
+        return shown, np.array(worths)

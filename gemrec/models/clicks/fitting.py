@@ -1,0 +1,164 @@
+"""Fit the click model on validation steps.
+
+The training steps cannot serve: the backbone and the counts have seen them. What a signal is worth
+differs between shops, where text may say little and people may buy the same thing weekly.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gemrec.decoding.organic import Pairs
+from gemrec.decoding.ragged import places
+from gemrec.models.clicks.candidates import Candidates
+from gemrec.models.clicks.model import PRIOR_BIAS, ClickModel, ClickWeights, prior_tail, tail_inputs
+from gemrec.models.config import TrainConfig
+from gemrec.models.log import HeldOut
+from gemrec.models.timelines import Timelines
+from gemrec.models.training import Loss, fit
+
+_HIDDEN = (64, 32)
+_EPOCHS, _BATCH, _STEPS = 8, 2048, (150, 4000)
+_ALL_KEPT = 24  # of a user's misses, by the prior; later ones are sampled, and weigh more
+_PLAIN_IDS, _NO_TIME = 0.25, 0.15  # shares of the users, since requests may give no times
+_STARTED, _NEWCOMERS = 0.25, 0.1  # shares of the users who also stand for those requests
+_SHORT_HISTORIES = (0, 0, 1, 2)
+_CHECKED = 0.1  # share of the users on whom the best weights are picked
+_TAIL_SAMPLE = 32  # items drawn for each user
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Candidates to learn from, and what the tail's fit needs of the same users."""
+
+    found: Candidates
+    is_hit: np.ndarray
+    weight: np.ndarray
+    tail: Pairs
+    tail_is_hit: np.ndarray
+
+
+def fitted_weights(model: ClickModel, held_out: HeldOut, seed: int) -> ClickWeights:
+    rng = np.random.default_rng(seed)
+    samples = [_sample(model, past, targets, rng) for past, targets in _tasks(held_out, rng)]
+    if not any(sample.is_hit.any() for sample in samples):
+        return ClickWeights()
+    weights = ClickWeights(_fit_network(samples, rng, seed))
+    return replace(weights, tail=_fit_tail(model, weights, samples))
+
+
+def _tasks(held_out: HeldOut, rng: np.random.Generator) -> Iterator[tuple[Timelines, Pairs]]:
+    """The next basket of every user. For some, also what a cart's page or a newcomer would ask."""
+    started = held_out.half_done()
+    few = held_out[rng.random(len(held_out)) < _NEWCOMERS]
+    length = rng.choice(_SHORT_HISTORIES, len(few))
+    newcomers = replace(few, first=np.maximum(few.first, few.end - length))
+    for part in (held_out, started[rng.random(len(started)) < _STARTED], newcomers):
+        for batch in part.batches():
+            draws = rng.random(len(batch))
+            yield batch.timelines.forgetting(draws < _PLAIN_IDS, draws < _NO_TIME), batch.chosen
+
+
+def _sample(model: ClickModel, past: Timelines, targets: Pairs, rng: np.random.Generator) -> Sample:
+    found, items = model.candidates(past), len(model.catalogue)
+    keys, wanted = found.user * items + found.item, targets.user * items + targets.item
+    is_hit, rank = np.isin(keys, wanted), np.empty(len(keys))
+    rank[np.lexsort((-found.prior, found.user))] = places(found.user, len(past))
+    chance = np.where(is_hit, 1, np.minimum(1, _ALL_KEPT / (rank + 1)))
+    kept = rng.random(len(keys)) < chance
+    per_candidate = {n: getattr(found, n)[kept] for n in ("user", "item", "prior", "features")}
+
+    drawn = np.arange(len(past)).repeat(_TAIL_SAMPLE) * items
+    tail = np.concatenate([wanted, drawn + rng.integers(items, size=len(drawn))])
+    is_outside = ~np.isin(tail, keys)
+    return Sample(
+        replace(found, **per_candidate),
+        is_hit[kept],
+        1 / chance[kept],
+        Pairs(*np.divmod(tail[is_outside], items)),
+        (np.arange(len(tail)) < len(wanted))[is_outside],
+    )
+
+
+def _fit_network(
+    samples: list[Sample], rng: np.random.Generator, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Logistic regression on the prior plus a network that starts at zero."""
+    columns = [(s.found.features, s.found.prior + PRIOR_BIAS, s.is_hit, s.weight) for s in samples]
+    x, offset, y, weight = (
+        torch.from_numpy(np.concatenate(column, dtype=np.float32))
+        for column in zip(*columns, strict=True)
+    )
+    is_checked = np.concatenate(
+        [(rng.random(len(s.found.user_features)) < _CHECKED)[s.found.user] for s in samples]
+    )
+    mean, spread = x.mean(0), x.std(0, correction=0)
+    # A feature that never varied has taught nothing, and must not count when a request has it.
+    scale = torch.where(spread > 1e-6, 1 / spread.clamp(min=0.1), 0)
+    x = x.sub_(mean).mul_(scale)
+    torch.manual_seed(seed)
+    linears = [nn.Linear(*n) for n in zip((x.shape[1], *_HIDDEN), (*_HIDDEN, 1), strict=True)]
+    network = nn.Sequential(*[part for layer in linears for part in (layer, nn.ReLU())][:-1])
+    for values in linears[-1].parameters():
+        nn.init.zeros_(values)
+
+    def loss(rows: np.ndarray, _step: int = 0) -> Loss:
+        at = torch.from_numpy(rows)
+        logits = network(x.index_select(0, at))[:, 0] + offset[at]
+        errors = F.binary_cross_entropy_with_logits(logits, y[at], weight[at], reduction="sum")
+        return Loss({"click": errors}, len(rows))
+
+    rows, checked = np.flatnonzero(~is_checked), np.flatnonzero(is_checked)
+    if not (len(rows) and y[checked].any()):
+        rows = checked = np.arange(len(x))
+    per_epoch = -(-len(rows) // _BATCH)
+    steps = int(np.clip(_EPOCHS * per_epoch, *_STEPS))
+    fit(
+        network,
+        batches=lambda epoch: np.array_split(
+            np.random.default_rng([seed, epoch]).permutation(rows), per_epoch
+        ),
+        loss=loss,
+        validate=lambda: -float(loss(checked).terms["click"]),
+        config=TrainConfig(steps=steps, learning_rate=5e-3, weight_decay=0.5, validations=15),
+        seed=seed,
+    )
+    with torch.no_grad():
+        linears[0].weight.mul_(scale)
+        linears[0].bias.sub_(linears[0].weight @ mean)
+    return [(_array(layer.weight.T), _array(layer.bias)) for layer in linears]
+
+
+def _fit_tail(model: ClickModel, weights: ClickWeights, samples: list[Sample]) -> np.ndarray:
+    """Poisson regression, by Newton's method. The drawn items stand for the whole catalogue."""
+    catalogue, rows = model.catalogue, []
+    for sample in samples:
+        found, user, item = sample.found, sample.tail.user, sample.tail.item
+        inputs = tail_inputs(found, weights.probabilities(found) * sample.weight)
+        branch = found.branch_log_p[user, catalogue.trie.path[item, 1]]
+        rows.append(np.column_stack([inputs[user], branch, np.log1p(catalogue.popularity[item])]))
+    x, is_hit = np.concatenate(rows), np.concatenate([sample.tail_is_hit for sample in samples])
+    hits, drawn, exposure = x[is_hit].sum(0), x[~is_hit], len(catalogue) / _TAIL_SAMPLE
+    start = prior_tail(inputs, catalogue)
+
+    def cost(tail: np.ndarray) -> float:
+        with np.errstate(over="ignore"):
+            return exposure * np.exp(drawn @ tail).sum() - hits @ tail + ((tail - start) ** 2).sum()
+
+    tail = start
+    for _ in range(30):
+        rates = exposure * np.exp(drawn @ tail)
+        curvature = (drawn.T * rates) @ drawn + 2 * np.eye(len(tail))
+        step = np.linalg.solve(curvature, hits - rates @ drawn - 2 * (tail - start))
+        if np.abs(step).max() < 1e-4:
+            break
+        tail = min((tail + step / 4**halving for halving in range(4)), key=cost)
+    return tail
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return values.detach().contiguous().numpy()

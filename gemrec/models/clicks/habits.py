@@ -1,0 +1,81 @@
+"""What a whole history says of each item in it, and of its user: how often, and how long ago."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gemrec.columns import KINDS, RETURN
+from gemrec.decoding.ragged import sizes_and_starts
+from gemrec.models.clicks.sales import DAY
+from gemrec.models.timelines import Timelines
+
+VISIT_GAP = 1800  # seconds of silence that end a visit. With no times, each event is a visit.
+_STEP_DECAYS = np.array([0.7, 0.98])
+_VISIT_DECAYS = np.array([0.5, 0.9])
+_DAY_SCALES = np.array([0.02, 7, 45, 200])
+FADED_COUNTS = (1, 2, 3, 6, 7, 8)  # the columns of `features` that fade slowly, or not at all
+
+
+@dataclass(frozen=True)
+class Habits:
+    """One element for each user and item of the histories, in that order."""
+
+    user: np.ndarray
+    item: np.ndarray
+    by_step: np.ndarray  # the item's organic events, the latest few counting most
+    by_visit: np.ndarray  # the same, fading slowly from visit to visit
+    features: np.ndarray  # [pairs, features]
+    user_features: np.ndarray  # [users, features]
+
+    @classmethod
+    def of(cls, past: Timelines, items: int) -> "Habits":
+        user, users = past.user, len(past)
+        events, starts = sizes_and_starts(user, users)
+        last = (starts + events - 1)[user]
+        opens_visit = np.ones(len(user), bool)
+        opens_visit[1:] = ~(np.diff(past.time) <= VISIT_GAP) | (user[1:] != user[:-1])
+        visit = opens_visit.cumsum()
+        steps_ago, visits_ago = last - np.arange(len(user)), visit[last] - visit
+        days_ago = np.maximum(past.now[user] - past.time, 0) / DAY
+        is_timed = days_ago == days_ago
+        days_ago[~is_timed] = 0
+        is_wanted = ~past.is_ad & (past.kind != KINDS.index(RETURN))
+        fading = [
+            _STEP_DECAYS ** steps_ago[:, None],
+            _VISIT_DECAYS ** visits_ago[:, None],
+            np.exp(-days_ago[:, None] / _DAY_SCALES) * is_timed[:, None],
+            np.ones((len(user), 1)),
+        ]
+        is_kind = past.kind[:, None] == np.arange(len(KINDS))
+        lately = [is_kind, is_kind * fading[1][:, :1], past.is_ad[:, None]]
+        weights = np.hstack([np.hstack(fading) * is_wanted[:, None], *lately])
+
+        keys = user * items + past.item
+        order = keys.argsort(kind="stable")
+        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        repeats = np.diff(first, append=len(keys))
+        sums = np.add.reduceat(weights[order], first) if len(first) else weights
+        earliest, latest = order[first], order[first + repeats - 1]
+        owner = user[latest]
+
+        visits = np.bincount(user, opens_visit, users)
+        usual_wait = (days_ago[earliest] - days_ago[latest]) / np.maximum(repeats - 1, 1)
+        spans = [steps_ago[latest], visits_ago[latest], visits_ago[earliest], days_ago[latest]]
+        shares = [repeats / (visits[owner] + 1), repeats / (visits_ago[earliest] + 2)]
+        features = np.hstack([sums, np.array([*spans, usual_wait, *shares, repeats > 0]).T])
+
+        is_last = steps_ago == 0
+        whole = [
+            events,
+            visits,
+            events / np.maximum(visits, 1),
+            events / np.maximum(np.bincount(owner, minlength=users), 1),
+            np.bincount(user, visits_ago == 0, users),
+            np.bincount(user, days_ago * is_last, users),
+            np.bincount(user, weights[:, 4], users),
+            np.bincount(user, weights[:, 6], users),
+            np.bincount(user, is_timed * is_last, users),
+        ]
+        return cls(
+            owner, past.item[latest], sums[:, 0], sums[:, 3], np.log1p(features), np.log1p(whole).T
+        )

@@ -1,0 +1,67 @@
+"""What was selling before a given day. The day itself never counts, so a target cannot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+DAY = 86_400
+WINDOWS = np.array([3, 14, 60, 240])  # days
+_TRENDING_DAYS = 28
+_TRENDING = 40
+_DAYS = 2**23  # keys are item * this + day, with room for days before 1970
+_ORIGIN = _DAYS // 2
+
+
+@dataclass(frozen=True, eq=False)
+class Sales:
+    """Events by item and day, in that order. The first key stands for none."""
+
+    keys: np.ndarray
+    totals: np.ndarray  # the events up to and including each key
+
+    @classmethod
+    def count(cls, item: np.ndarray, time: np.ndarray) -> "Sales":
+        is_dated = np.isfinite(time)
+        keys, counts = np.unique(item[is_dated] * _DAYS + _day(time[is_dated]), return_counts=True)
+        return cls(np.append(-1, keys), np.append(0, counts.cumsum()))
+
+    def __bool__(self) -> bool:
+        return len(self.keys) > 1
+
+    def day_of(self, time: np.ndarray) -> np.ndarray:
+        """A time past the table's end counts as the day after it: nothing newer is known."""
+        return np.minimum(_day(time), self._by_day[0][-1] + 1)
+
+    def before(self, item: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each item's events in the `WINDOWS` before `day`, and the days since its last one."""
+        edges = (item * _DAYS + day)[:, None] - np.append(0, WINDOWS)
+        at = self.keys.searchsorted(edges) - 1
+        totals = self.totals[at]
+        idle = np.minimum(edges[:, 0] - self.keys[at[:, 0]], WINDOWS[-1])
+        return totals[:, :1] - totals[:, 1:], np.where(at[:, 0] > 0, idle, WINDOWS[-1])
+
+    @cached_property
+    def market(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
+        """From a day to all items' events in the `WINDOWS` before it, and the best sellers."""
+        days, items, counts = self._by_day
+        totals = np.append(0, counts.cumsum())
+
+        def before(day: int) -> tuple[np.ndarray, np.ndarray]:
+            end, start, *starts = days.searchsorted(day - np.array([0, _TRENDING_DAYS, *WINDOWS]))
+            sold, index = np.unique(items[start:end], return_inverse=True)
+            best = np.argsort(-np.bincount(index, counts[start:end]), kind="stable")[:_TRENDING]
+            return totals[end] - totals[starts], sold[best]
+
+        return lru_cache(maxsize=8192)(before)
+
+    @cached_property
+    def _by_day(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        items, days = np.divmod(self.keys[1:], _DAYS)
+        order = days.argsort(kind="stable")
+        return days[order], items[order], np.diff(self.totals)[order]
+
+
+def _day(time: np.ndarray) -> np.ndarray:
+    return (time // DAY).astype(np.int64) + _ORIGIN

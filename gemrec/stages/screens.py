@@ -1,0 +1,123 @@
+"""Solve the screens' ad loads, and trace their frontier on the test steps.
+
+The loads, and the blenders' positions, are solved under the click probabilities of users' latest
+requests, and read no outcome. Validation's requests are surer than live ones, and gave too few ads.
+"""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gemrec.bundles import clicks
+from gemrec.bundles.recommender import Bundle
+from gemrec.decoding.bids import BidTree
+from gemrec.decoding.click_bids import BidTable
+from gemrec.decoding.config import ScreenRules
+from gemrec.errors import BundleError
+from gemrec.evaluation.screens.audit import audit
+from gemrec.evaluation.screens.blenders import Blender
+from gemrec.evaluation.screens.calibration import bands
+from gemrec.evaluation.screens.feeds import feeds
+from gemrec.evaluation.screens.outcomes import Traffic
+from gemrec.evaluation.screens.solving import solve
+from gemrec.files import read_json, write_json
+from gemrec.models.log import HeldOut
+from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.serving.requests import ScreenOptions
+from gemrec.serving.screens import rules_for
+from gemrec.settings import Settings
+from gemrec.stages.evaluate import held_out_steps
+from gemrec.stages.train import bid_array
+
+LOADS = (0.02, 0.05, 0.08, 0.1, 0.15, 0.2)
+_SOLVING_USERS = 2000
+_FEED_USERS = 500  # a feed costs a pass of the model for each slot
+
+
+def screens(
+    model: Path,
+    log: Path,
+    inventory: Path,
+    settings: Settings,
+    out: Path,
+    watch: Watcher = unwatched,
+    click_rates: Path | None = None,
+) -> None:
+    """Write `screens.json`, `screens.csv` and the table of ad loads.
+
+    `inventory` is a table of bids, read as per click. `click_rates` is a JSON file of `ClickRates`.
+    """
+    config, seed, bundle = settings.screens, settings.seed, Bundle.load(model)
+    if bundle.clicks is None:
+        raise BundleError(f"{model} has no click model, so it has no screens. Train it again.")
+    rates = clicks.click_rates(read_json(click_rates) if click_rates else {})
+    bundle = replace(bundle, screens=config, click_rates=rates)
+    tree = BidTree(bundle.catalogue.trie, bid_array(inventory, bundle.catalogue))
+    bids, loads = BidTable.of_tree(tree), sorted({*LOADS, config.ad_load} - {0})
+
+    test = held_out_steps(log, bundle.catalogue).sample(config.users, seed)
+    tuning = Traffic.of(bundle, test.sample(_SOLVING_USERS, seed + 1), bids)
+    table = solve(tuning, config.rules(bundle.rules.bid_scale), loads, config.ndcg_loss)
+    clicks.save_ad_loads(out, table)
+    bundle = replace(bundle, ad_loads=table)
+    points = {load: rules_for(bundle, ScreenOptions(ad_load=load), config.n) for load in loads}
+
+    # The first few are the feed's sample. Each part stays in order of length, which saves padding.
+    is_fed = np.isin(np.arange(len(test)), test.sampled(_FEED_USERS, seed))
+    test = test[np.argsort(~is_fed, kind="stable")]
+    traffic, rows = Traffic.of(bundle, test, bids), []
+    for row in _rows(bundle, tuning, traffic, test[: is_fed.sum()], tree, points, seed):
+        rows.append(row)
+        watch(Progress(len(rows), 3 * len(loads) + 2))
+    facts = {
+        "users": len(test),
+        "feed_users": int(is_fed.sum()),
+        "bids": int(np.count_nonzero(bids.amount)),
+        "rows": rows,
+        "default": next(r for r in rows if r["target_load"] == config.ad_load),
+        "calibration": bands(traffic, seed),
+        "audit": audit(traffic, list(points.values()), config.audit_trials, seed),
+        "settings": asdict(config),
+        "click_rates": asdict(rates),
+    }
+    write_json(out / "screens.json", facts)
+    with (out / "screens.csv").open("w", encoding="utf-8", newline="") as file:
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        writer = csv.DictWriter(file, names, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _rows(
+    bundle: Bundle,
+    tuning: Traffic,
+    traffic: Traffic,
+    fed: HeldOut,
+    bids: BidTree,
+    points: dict[float, ScreenRules],
+    seed: int,
+) -> Iterator[dict[str, Any]]:
+    """The ad-free screen; ours and both blenders at each load; and the paper's feed."""
+    yield {"system": "no_ads", "target_load": 0.0, **traffic.row(traffic.ad_free)}
+    for load, rules in points.items():
+        point = {"alpha": rules.alpha, "ad_cost": rules.ad_cost}
+        yield {
+            "system": "screens",
+            "target_load": load,
+            **traffic.row(traffic.screens(rules)),
+            **point,
+        }
+    layout_rules = bundle.screens.rules(bundle.rules.bid_scale)
+    tuner, blender = Blender(tuning, layout_rules), Blender(traffic, layout_rules)
+    for system, with_floor in (("blender", False), ("floor_blender", True)):
+        for load in points:
+            if layout := tuner.tuned(load, bundle.screens.ndcg_loss, with_floor=with_floor):
+                positions = " ".join(str(place + 1) for place in layout.places)
+                row = traffic.row(blender(layout)) | {"positions": positions}
+                yield {"system": system, "target_load": load, **row}
+    few = traffic.first(len(fed))
+    yield {"system": "feed", "target_load": None, **few.row(feeds(bundle, fed, bids, few, seed))}
