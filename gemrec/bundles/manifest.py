@@ -29,13 +29,13 @@ def verify(folder: Path, kind: str, newest: int) -> list[str]:
         raise BundleError(f"{folder} is not a saved model: it has no {MANIFEST}.")
     try:
         manifest = read_json(folder / MANIFEST)
+        if manifest["kind"] != kind:
+            raise BundleError(f"{folder} holds a {manifest['kind']} model, not a {kind} model.")
         if manifest["format_version"] > newest:
             raise BundleError(
                 f"{folder} has format version {manifest['format_version']}, and this release reads "
                 f"up to {newest}. Upgrade gemrec."
             )
-        if manifest["kind"] != kind:
-            raise BundleError(f"{folder} holds a {manifest['kind']} model, not a {kind} model.")
         files = dict(manifest["files"])
     except (ValueError, KeyError, TypeError):
         raise BundleError(f"{folder} is damaged: {MANIFEST} cannot be read.") from None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,15 @@ SOURCE_OPTIONS = ("data", "dataset", "interactions", "items", "bids")
 def absolute(text: str) -> Path:
     """An argument type for paths, which workers read from another working directory."""
     return Path(text).expanduser().absolute()
+
+
+def state(text: str) -> str:
+    """A database's URL, or a folder. Prefect shows parameters, so it may hold no password."""
+    if "://" not in text:
+        return str(absolute(text))
+    if re.search(r"://[^/@]*:[^/]*@|[?&]password=", text):
+        raise ArgumentTypeError("leave the password out of the URL, and set PGPASSWORD")
+    return text
 
 
 def add_source(parser: ArgumentParser) -> None:
@@ -51,6 +61,9 @@ def add_results(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--refit", action="store_true", help="train a new champion again, on every event"
+    )
+    parser.add_argument(
+        "--served", type=state, metavar="DIR_OR_URL", help="learn from this `gemrec serve` state"
     )
 
 

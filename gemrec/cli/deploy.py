@@ -12,7 +12,7 @@ from gemrec.cli.arguments import (
     settings_from,
 )
 
-_PARAMETERS = (*SOURCE_OPTIONS, "preset", "config", "overrides", "refit", "out")
+_PARAMETERS = (*SOURCE_OPTIONS, "preset", "config", "overrides", "refit", "out", "served")
 
 
 def add_parser(subparsers: Any) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from gemrec.cli.arguments import add_results, add_settings, add_source, settings_from, source_from
 from gemrec.errors import GemrecError
+from gemrec.files import read_json
 
 
 def add_parser(subparsers: Any) -> None:
@@ -12,8 +13,16 @@ def add_parser(subparsers: Any) -> None:
     add_source(parser)
     add_settings(parser)
     add_results(parser)
-    parser.add_argument(
-        "--promote", action="store_true", help="register the model; if not worse, as the champion"
+    gate = parser.add_argument_group("the champion")
+    one = gate.add_mutually_exclusive_group()
+    one.add_argument(
+        "--promote", action="store_true", help="register the model; if it passes, as the champion"
+    )
+    one.add_argument("--trial", action="store_true", help="only say whether it would pass")
+    gate.add_argument(
+        "--accept-change",
+        action="store_true",
+        help="the data, the ad load or the revenue differs from the champion's on purpose",
     )
     parser.set_defaults(run=run)
 
@@ -26,6 +35,8 @@ def run(args: Namespace) -> None:
 
     if args.refit and not args.promote:
         raise GemrecError("--refit needs --promote: only a new champion is refitted.")
+    if args.accept_change and not args.promote:
+        raise GemrecError("--accept-change needs --promote: only a promotion is held back.")
     settings = settings_from(args)
     if args.out:
         check_out(args.out, RUN_RESULTS)
@@ -35,11 +46,18 @@ def run(args: Namespace) -> None:
 
     with session("gemrec.flows.run", "gemrec.expectations.runner") as server:
         from gemrec.flows.run import run
+        from gemrec.reports.screens import table
         from gemrec.runtime.tracking import read_sweep
 
         say(f"Using {server}.", "dim")
-        outcome = run(source, settings, args.out, args.promote, args.refit)
+        options = {name: getattr(args, name) for name in ("accept_change", "trial", "served")}
+        outcome = run(source, settings, args.out, args.promote, args.refit, **options)
 
+    summary = read_json(outcome.out / "summary.json")
+    if rows := table(summary["screens"]):
+        say(f"Screens{'' if source.bids else ', with simulated bids'}", "bold")
+        show_table(rows)
+    say("Single slots, as in the paper", "bold")
     show_table(sweep_rows(read_sweep(outcome.out / "sweep.csv")))
     say(f"Report       {outcome.out / 'report.html'}")
     say(f"Model        {outcome.out / 'model'}")

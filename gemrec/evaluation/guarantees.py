@@ -12,11 +12,12 @@ from gemrec.decoding.frontier import EncodedUsers
 CHECKS = {
     "monotone": "A winner that raises its bid keeps the slot",
     "truthful": "No misreport raises an advertiser's utility under critical pricing",
-    "price_bounds": "The price lies between the reserve and the bid",
+    "price_bounds": "The price lies between the reserve and the bid, and at first price is the bid",
     "wins_over_price": "A bid just over the price wins",
     "loses_under_price": "A bid just under the price loses, unless the price is the reserve",
     "organic_integrity": "The organic list is the same under any bids and λ",
 }
+_BEAM_RAISES = (1.2, 2.0, 5.0, 25.0)  # a served beam goes wrong rarely, so it gets more tries
 _MARGIN = 1e-3  # of the bid scale: "just" over or under, and far above float32's noise in a score
 
 
@@ -40,14 +41,24 @@ class Trials:
         return won, paid * won
 
 
+def promised(rules: AuctionRules) -> set[str]:
+    """The checks that these rules guarantee. No number of trials guarantees the others."""
+    if rules.pricing == "critical":
+        return set(CHECKS)
+    return {"price_bounds", "organic_integrity"} | (
+        {"monotone"} if rules.search == "exact" else set()
+    )
+
+
 def replay(
     encoded: EncodedUsers, bids: BidTree, rules: AuctionRules, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Whether each check failed in each trial. A trial is a user whose slot was drawn as an ad.
 
-    `beam_differs` and `beam_not_monotone` say what the paper's beam does in the same auctions.
+    A failure counts under `rules`, and also under exact search with critical pricing, which any
+    request may ask for. `beam_differs` and `beam_not_monotone` are about the paper's beam.
     """
-    rules = replace(rules, search="exact", pricing="critical")
+    served, rules = rules, replace(rules, search="exact", pricing="critical")
     auctions = Auctions(encoded, bids, rules)
     probability = auctions.ad_probability(rules)
     draws = probability * rng.uniform(0.001, 0.999, len(probability))
@@ -73,11 +84,18 @@ def replay(
 
     beam = replace(rules, search="beam", pricing="first_price")
     beam_winner = by_user(next(Auctions(encoded, bids, beam).run([beam], 1, live)).winner)
-    beam_keeps, _ = replace(trials, rules=beam).play(beam_winner, bids.of(beam_winner) * raised)
+    is_beam, on_beam = served.search == "beam", replace(trials, rules=beam)
+    raises = [raised, *(_BEAM_RAISES if is_beam else ())]
+    beam_keeps = np.all([on_beam.play(beam_winner, bids.of(beam_winner) * r)[0] for r in raises], 0)
+
+    sale = next(Auctions(encoded, bids, served).run([served], 1, live))
+    offered = np.minimum(bids.of(by_user(sale.winner)), rules.bid_cap or np.inf)
+    charged = by_user(sale.price(draws[live]))
+    mispriced = (charged != offered) & (served.pricing == "first_price")
     failures = {
-        "monotone": ~trials.play(winner, bid * raised)[0],
+        "monotone": ~trials.play(winner, bid * raised)[0] | (is_beam & ~beam_keeps),
         "truthful": won * value - paid > honest + margin,
-        "price_bounds": ~((rules.reserve <= price) & (price <= bid)),
+        "price_bounds": ~((rules.reserve <= price) & (price <= bid)) | mispriced,
         "wins_over_price": ~trials.play(winner, price + margin)[0],
         "loses_under_price": under & (price - margin >= rules.reserve),
         "beam_differs": beam_winner != winner,

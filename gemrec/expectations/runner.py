@@ -1,8 +1,8 @@
 """Check a table against its suite, in batches, and keep the results as Data Docs."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,29 +40,51 @@ def check(
 
     `docs` gathers the results, under `docs/index.html`.
     """
+    with _checkpoint(name, rules or SUITES[name](), docs) as checkpoint:
+        for frame, rows in _batches(table):  # noqa: B007
+            outcomes = _outcomes(checkpoint, frame)
+            if broken := next((outcome for outcome in outcomes if not outcome.success), None):
+                rule = broken.expectation_config.description
+                batch = checkpoint.validation_definitions[0].data.get_batch({"dataframe": frame})
+                evidence = _evidence(batch, frame, broken)
+                raise DataError(f"The {name} table breaks the rule '{rule}'{evidence}.")
+    return CheckResult(name, rows, _held(outcomes))
+
+
+def check_row(
+    name: str, row: Mapping[str, float], rules: list[Rule], docs: Path | None = None
+) -> dict[str, bool]:
+    """Whether some figures keep to each rule, by its description."""
+    with _checkpoint(name, rules, docs) as checkpoint:
+        return _held(_outcomes(checkpoint, pd.DataFrame([row], dtype=float)))
+
+
+@contextmanager
+def _checkpoint(name: str, rules: list[Rule], docs: Path | None) -> Iterator[Any]:
     if docs:
         docs.mkdir(parents=True, exist_ok=True)
     # Great Expectations keeps one current context for the whole process.
     with _ONE_AT_A_TIME, FileLock(docs / ".lock") if docs else nullcontext():
         context = _context(docs)
-        suite = context.suites.add_or_update(gx.ExpectationSuite(name, rules or SUITES[name]()))
+        suite = context.suites.add_or_update(gx.ExpectationSuite(name, rules))
         source = context.data_sources.add_pandas("gemrec").add_dataframe_asset(name)
         whole = source.add_batch_definition_whole_dataframe("rows")
         validation = gx.ValidationDefinition(name=name, data=whole, suite=suite)
-        checkpoint = gx.Checkpoint(
+        yield gx.Checkpoint(
             name=name,
             validation_definitions=[context.validation_definitions.add(validation)],
             actions=[UpdateDataDocsAction(name="docs")] if docs else [],
             result_format=_NO_VALUES,
         )
-        for frame, rows in _batches(table):  # noqa: B007
-            (result,) = checkpoint.run({"dataframe": frame}).run_results.values()
-            outcomes = result.results
-            if broken := next((outcome for outcome in outcomes if not outcome.success), None):
-                rule = broken.expectation_config.description
-                evidence = _evidence(whole.get_batch({"dataframe": frame}), frame, broken)
-                raise DataError(f"The {name} table breaks the rule '{rule}'{evidence}.")
-    return CheckResult(name, rows, {o.expectation_config.description: o.success for o in outcomes})
+
+
+def _outcomes(checkpoint: Any, frame: pd.DataFrame) -> list[Any]:
+    (result,) = checkpoint.run({"dataframe": frame}).run_results.values()
+    return result.results
+
+
+def _held(outcomes: list[Any]) -> dict[str, bool]:
+    return {outcome.expectation_config.description: outcome.success for outcome in outcomes}
 
 
 def _context(docs: Path | None) -> Any:

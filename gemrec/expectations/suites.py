@@ -44,6 +44,12 @@ def between(name: str, low: float, high: float | None = None) -> Rule:
     )
 
 
+def within(name: str, low: float | None, high: float | None, description: str) -> Rule:
+    return gxe.ExpectColumnValuesToBeBetween(
+        column=name, min_value=low, max_value=high, description=description
+    )
+
+
 def one_of(name: str, values: list[Any]) -> Rule:
     description = f"{name} is one of {', '.join(map(str, values))}"
     return gxe.ExpectColumnValuesToBeInSet(column=name, value_set=values, description=description)

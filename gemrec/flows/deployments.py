@@ -23,7 +23,7 @@ from gemrec.errors import GemrecError
 from gemrec.flows.experiments import experiments
 from gemrec.flows.gpu_step import gpu_step
 from gemrec.flows.grid import grid, grid_cell
-from gemrec.flows.retrain import retrain
+from gemrec.flows.retrain import retrain, trial
 from gemrec.flows.score import score
 from gemrec.flows.slates import slates
 from gemrec.flows.sweep_champion import sweep_champion
@@ -33,7 +33,9 @@ from gemrec.tasks.pools import CPU, GPU
 
 _ON_DEMAND: tuple[Flow, ...] = (sweep_champion, grid, grid_cell, experiments, score, slates)
 _TAG = "gemrec"
+_QUEUE = "retrain"
 _HEARTBEAT_SECONDS = 30
+_CLIENT_RETRIES = 8  # with pauses that double, which outlast a restart of the server
 _SILENCE = timedelta(minutes=5)
 
 
@@ -50,14 +52,17 @@ def schedule(cron: str, timezone: str) -> Schedule:
 def deploy(when: Schedule, parameters: Mapping[str, Any]) -> list[str]:
     """Register or update everything, and return the deployments' names.
 
-    `when` and `parameters` are those of the scheduled retrain.
+    `when` and `parameters` are those of the scheduled retrain, from which a trial starts too.
     """
     with get_client(sync_client=True) as client:
         for pool in (CPU, GPU):
             _create_pool(client, pool)
+        _create_queue(client)
         _watch_for_dead_runs(client)
+    tried = {name: v for name, v in parameters.items() if name in trial.parameters.properties}
     return [
-        _deploy(retrain, CPU, schedule=when, parameters=dict(parameters), concurrency_limit=1),
+        _deploy(retrain, CPU, schedule=when, parameters=dict(parameters), work_queue_name=_QUEUE),
+        _deploy(trial, CPU, parameters=tried),
         *(_deploy(flow, CPU) for flow in _ON_DEMAND),
         _deploy(gpu_step, GPU),
     ]
@@ -73,6 +78,7 @@ def _deploy(flow: Flow, pool: str, **options: Any) -> str:
         **home.NO_TELEMETRY,
         pools.POOL_VARIABLE: pool,
         "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT_SECONDS),
+        "PREFECT_CLIENT_MAX_RETRIES": str(_CLIENT_RETRIES),
     }
     deployment = flow.to_deployment(
         flow.name,
@@ -82,6 +88,7 @@ def _deploy(flow: Flow, pool: str, **options: Any) -> str:
         work_pool_name=pool,
         job_variables={"env": environment},
         entrypoint_type=EntrypointType.MODULE_PATH,
+        concurrency_limit=None,
         **options,
     )
     cast(RunnerDeployment, deployment).apply()
@@ -95,6 +102,12 @@ def _create_pool(client: SyncPrefectClient, name: str) -> None:
         client.create_work_pool(
             WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
         )
+
+
+def _create_queue(client: SyncPrefectClient) -> None:
+    """One retrain at a time. A deployment's limit is a lease, which a server's restart loses."""
+    with suppress(ObjectAlreadyExists):
+        client.create_work_queue(_QUEUE, concurrency_limit=1, work_pool_name=CPU)
 
 
 def _watch_for_dead_runs(client: SyncPrefectClient) -> None:

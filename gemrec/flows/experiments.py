@@ -6,7 +6,7 @@ from prefect import flow
 
 from gemrec.errors import SettingsError
 from gemrec.flows.parameters import AbsolutePath, Preset
-from gemrec.flows.run import Outcome, build
+from gemrec.flows.run import Outcome, build, read
 from gemrec.runtime.console import say
 from gemrec.runtime.outputs import check_out
 from gemrec.settings import Settings, amend, resolve
@@ -55,13 +55,14 @@ def experiments(
         check_out(out, ("experiments.json", "report.html"))
     source = pipeline.find_data(data, dataset, interactions, items, bids)
     with tracked_run(settings, {"data": source.name}) as run:
-        steps.refuse_real_ads(pipeline.prepare(source, settings.data))
+        prepared = read(source, settings, run)
+        steps.refuse_real_ads(prepared)
         finished = {}
         for seed, arms in plan.items():
             made = {}
             for name, arm in arms.items():
                 say(f"Seed {seed}, {steps.ARMS[name]}", "bold")
-                made[name] = build(source, arm, run)
+                made[name] = build(prepared, arm, run)
             tried = steps.trials(_scored(made["main"]), _scored(made["tiger"]), arms["main"])
             finished[seed] = made, tried
         out = out or run.folder

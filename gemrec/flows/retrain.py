@@ -1,7 +1,9 @@
-"""The scheduled run, with parameters that a person can fill in."""
+"""The scheduled run and its trial, with parameters that a person can fill in."""
 
-from prefect import flow
+from prefect import State, flow
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
+from prefect.states import Completed
 
 from gemrec.flows.parameters import AbsolutePath, Preset
 from gemrec.flows.run import run
@@ -10,6 +12,11 @@ from gemrec.tasks.pipeline import find_data
 
 
 def _run_name() -> str:
+    """The data and the time, unless a person has started the run and may have typed a name."""
+    context = FlowRunContext.get()
+    started = context.flow_run if context else None
+    if started and started.deployment_id and not started.auto_scheduled:
+        return started.name
     given = flow_run.parameters
     path = given.get("data") or given.get("interactions")
     name = str(path).rstrip("/").rpartition("/")[2] if path else given.get("dataset") or "demo"
@@ -29,8 +36,10 @@ def retrain(
     promote: bool = True,
     refit: bool = False,
     out: AbsolutePath | None = None,
-) -> None:
-    """Train on the latest data, and make the model the champion if it is not worse.
+    accept_change: bool = False,
+    served: str | None = None,
+) -> State:
+    """Train on the latest data, and release the model if it passes. To try a setting, use trial.
 
     Args:
         data: A folder of events and items. Give this, a dataset, or a file of interactions.
@@ -44,7 +53,40 @@ def retrain(
         promote: Register the model, and move the champion alias to it if it passes the gate.
         refit: After the gate, train again on every event, and serve that model.
         out: A folder for the results. By default each run gets its own in GEMREC_HOME.
+        accept_change: The data, the ad load or the revenue differs from the champion's on purpose.
+        served: The ad server's state, whose log is learnt from: a whole path, or a PostgreSQL URL.
     """
     settings = resolve(preset, config, overrides or ())
     source = find_data(data, dataset, interactions, items, bids)
-    run.fn(source, settings, out, promote=promote, refit=refit)
+    outcome = run.fn(source, settings, out, promote, refit, None, accept_change, served=served)
+    return Completed(message=outcome.verdict or None)
+
+
+@flow(flow_run_name=_run_name)
+def trial(
+    overrides: list[str] | None = None,
+    data: AbsolutePath | None = None,
+    dataset: str | None = None,
+    interactions: AbsolutePath | None = None,
+    items: AbsolutePath | None = None,
+    bids: AbsolutePath | None = None,
+    preset: Preset = "default",
+    config: AbsolutePath | None = None,
+    served: str | None = None,
+) -> State:
+    """Try other settings or data against the champion. Nothing is registered or promoted.
+
+    Args:
+        overrides: The settings to try, each written like train.epochs=10.
+        data: A folder of events and items. Give this, a dataset, or a file of interactions.
+        dataset: A public dataset (beauty, sports, toys, steam), or demo for the synthetic shop.
+        interactions: A file with one row per event.
+        items: A file with one row per item.
+        bids: A file of real bids, with the columns item_id and bid.
+        preset: The settings to start from.
+        config: A TOML file of settings, laid over the preset.
+        served: The ad server's state, whose log is learnt from: a whole path, or a PostgreSQL URL.
+    """
+    settings = resolve(preset, config, overrides or ())
+    source = find_data(data, dataset, interactions, items, bids)
+    return Completed(message=run.fn(source, settings, trial=True, served=served).verdict)

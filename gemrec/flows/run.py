@@ -1,18 +1,21 @@
 """From a log and item text to a trained model, its frontier and, if it earns it, the champion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from prefect import flow
 
 from gemrec.datasets.source import Source
-from gemrec.flows.promotion import challenge
+from gemrec.flows.promotion import Contest, challenge, try_out
 from gemrec.runtime import store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
-from gemrec.tasks.checks import check, describe_data, describe_ids
-from gemrec.tasks.results import Folders, log_results, log_sweep, publish
-from gemrec.tasks.tracked import Run, tracked_run
+from gemrec.tasks.checks import check, check_screens, describe_data, describe_ids
+from gemrec.tasks.results import Folders, ids_in, log_results, log_screens, log_sweep, publish
+from gemrec.tasks.rival import find_rival, stop_if_unlike
+from gemrec.tasks.served import click_rates, fit_clicks, with_served
+from gemrec.tasks.tracked import Run, name_changes, tracked_run
 
 
 @dataclass(frozen=True)
@@ -21,34 +24,40 @@ class Outcome:
     data_docs: Path
     comparison: str  # the link to MLflow's view of the λ runs
     flow_run: str  # the link to the run in Prefect
+    verdict: str = ""
 
 
-def build(source: Source, settings: Settings, run: Run, *, describe: bool = False) -> Folders:
-    """Every step up to the audit, each table checked before the next step reads it."""
+def read(source: Source, settings: Settings, run: Run) -> Path:
+    """The prepared tables, checked."""
+    prepared = pipeline.prepare(source, settings.data)
+    describe_data(prepared)
+    check("events", prepared, run.data_docs)
+    check("items", prepared, run.data_docs)
+    return prepared
+
+
+def build(prepared: Path, settings: Settings, run: Run, ids: Path | None = None) -> Folders:
+    """Every step up to the audit, each table checked before the next step reads it.
+
+    `ids` has the Semantic IDs of the model that this one is to replace.
+    """
     seed, docs = settings.seed, run.data_docs
 
-    prepared = pipeline.prepare(source, settings.data)
-    if describe:
-        describe_data(prepared)
-    check("events", prepared, docs)
-    check("items", prepared, docs)
-
     embedded = pipeline.embed(prepared, *pipeline.pin_embedder(prepared, settings.embedding))
-    tokenized = pipeline.tokenize(prepared, embedded, settings.quantiser, seed)
+    tokenized = pipeline.tokenize(prepared, embedded, settings.quantiser, seed, ids)
     check("semantic_ids", tokenized, docs)
-    if describe:
-        describe_ids(tokenized)
 
     market = pipeline.market(prepared, tokenized, settings.market, seed)
     check("bids", market, docs)
     check("market_log", market, docs)
+    describe_ids(tokenized)
 
     trained = pipeline.train(prepared, embedded, tokenized, market, settings)
-    evaluated = pipeline.evaluate(trained, market)
+    evaluated = pipeline.evaluate(trained, market, prepared)
     swept = pipeline.sweep(trained, market, evaluated, settings)
     check("sweep", swept, docs)
 
-    audited = pipeline.audit(trained, market, settings)
+    audited = pipeline.audit(trained, market, settings, swept)
     return Folders(prepared, embedded, tokenized, market, trained, evaluated, swept, audited)
 
 
@@ -60,19 +69,43 @@ def run(
     promote: bool = False,
     refit: bool = False,
     tags: dict[str, str] | None = None,
+    accept_change: bool = False,
+    trial: bool = False,
+    served: str | None = None,
 ) -> Outcome:
     """Train and sweep one model, write its results, and perhaps challenge the champion."""
-    data = {
+    with (
+        with_served(source, served) as source,
+        tracked_run(settings, _about(source) | (tags or {})) as run,
+        TemporaryDirectory(prefix="gemrec-") as folder,
+    ):
+        scratch, prepared, rival = Path(folder), read(source, settings, run), None
+        if promote or trial:
+            rival = find_rival(prepared, settings.gate, run.data_docs, scratch)
+            name_changes(run, settings, rival.held_out)
+            if not (trial or accept_change):
+                stop_if_unlike(rival)
+
+        made = build(prepared, settings, run, rival.ids if rival else ids_in(out, scratch))
+        clicks = fit_clicks(source.served) if source.served else None
+        screened = pipeline.screens(made.trained, made.market, settings, click_rates(clicks))
+        check_screens(screened, run.data_docs)
+        made = replace(made, screened=screened, served=clicks)
+
+        out = out or run.folder
+        publish(made, settings, run, out)
+        model_uri = log_results(run, out, made.trained)
+        log_screens(run, screened, out)
+        comparison, verdict = log_sweep(run, made.swept), ""
+        if rival:
+            contest = Contest(made, rival, settings, run, scratch, refit, accept_change)
+            verdict = try_out(contest) if trial else challenge(contest, model_uri)
+    return Outcome(out, run.data_docs, comparison, run.link, verdict)
+
+
+def _about(source: Source) -> dict[str, str]:
+    return {
         "data": source.name,
         "data.fingerprint": store.fingerprint(source.files),
         "synthetic": str(source.synthetic).lower(),
     }
-    with tracked_run(settings, data | (tags or {})) as run:
-        made = build(source, settings, run, describe=True)
-        out = out or run.folder
-        publish(made, settings, run, out)
-        model_uri = log_results(run, out, made.trained)
-        comparison = log_sweep(run, made.swept)
-        if promote:
-            challenge(made, model_uri, settings, run, refit=refit)
-    return Outcome(out, run.data_docs, comparison, run.link)

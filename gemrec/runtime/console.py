@@ -17,7 +17,7 @@ LOG_LINE_SECONDS = 30  # between lines of progress where a bar cannot be redrawn
 _SWEEP_COLUMNS = {
     "lambda": ("λ", "g"),
     "ad_rate": ("Ad rate", ".1%"),
-    "revenue": ("Revenue", ",.2f"),
+    "revenue_per_1000": ("Revenue per 1,000 slots", ",.2f"),
     "total_ndcg_at_10": ("Total NDCG@10", ".4f"),
     "organic_ndcg_at_10": ("Organic NDCG@10", ".4f"),
 }

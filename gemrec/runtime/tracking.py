@@ -23,6 +23,7 @@ from gemrec.runtime import home
 Curve = Sequence[Mapping[str, float]]  # points in training, each with its `step`
 
 EXPERIMENT = "gemrec"
+_KIND = "mlflow.experimentKind"
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 
 
@@ -37,7 +38,10 @@ def connected() -> Iterator[str]:
             if mlflow.get_experiment_by_name(EXPERIMENT) is None:
                 files = None if home.is_server(uri) else home.artifact_root().as_uri()
                 mlflow.create_experiment(EXPERIMENT, artifact_location=files)
-        yield mlflow.set_experiment(EXPERIMENT).experiment_id
+        experiment = mlflow.set_experiment(EXPERIMENT)
+        if _KIND not in experiment.tags:  # or the UI would open it on traces, and hide the runs
+            mlflow.set_experiment_tag(_KIND, "custom_model_development")
+        yield experiment.experiment_id
     except MlflowException as error:
         if isinstance(error.__context__, OSError) and home.is_server(uri):
             problem = "cannot be reached. Start it, or check MLFLOW_TRACKING_URI, and run again."
@@ -78,8 +82,8 @@ def log_results(run_id: str, out: Path, trained: Path) -> None:
     client.log_artifacts(run_id, str(out / "figures"), "figures")
 
 
-def log_figure(run_id: str, png: Path) -> None:
-    mlflow.MlflowClient().log_artifact(run_id, str(png), "figures")
+def log_file(run_id: str, file: Path, folder: str | None = None) -> None:
+    mlflow.MlflowClient().log_artifact(run_id, str(file), folder)
 
 
 def log_sweep(run_id: str, table: Path) -> str:
@@ -126,6 +130,10 @@ def children(run_id: str) -> list[Run]:
 
 def run_link(run_id: str) -> str:
     return f"{ui_url()}/#/experiments/{_experiment_of(run_id)}/runs/{run_id}"
+
+
+def artifact_link(run_id: str, name: str) -> str:
+    return f"{run_link(run_id)}/artifacts/{name}"
 
 
 def compare_link(run_ids: Sequence[str]) -> str:

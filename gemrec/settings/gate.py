@@ -20,7 +20,8 @@ class GateConfig:
     max_age_days: float | None = option(None, "How old the latest event may be, by the clock", gt=0)
     users: int = option(5000, "Most users to compare the models on; the latest are taken", ge=50)
     baselines: tuple[Baseline, ...] = option(
-        ("recent_popularity", "buy_again"), "The simple recommenders that a champion must beat"
+        ("recent_popularity", "buy_again", "item_knn"),
+        "A champion must beat one of these, and clearly lose to none",
     )
     max_revenue_loss: float = option(0.2, "Share of the champion's revenue that may go", ge=0, le=1)
     max_ad_load_change: float = option(

@@ -33,6 +33,7 @@ class Training:
     out: Path
     checkpoint: Path | None = None
     refit: bool = False
+    fitted: Path | None = None
 
     def to_json(self) -> str:
         return to_json(vars(self) | {"settings": dict(iter(self.settings))}).decode()

@@ -13,7 +13,7 @@ from uuid import UUID
 from prefect import artifacts, get_run_logger
 
 from gemrec.progress import Progress, Watcher
-from gemrec.runtime.console import progress_bar
+from gemrec.runtime.console import progress_bar, say
 
 _UPDATE_SECONDS = 5
 
@@ -41,6 +41,11 @@ def show(
     for label, url in (links or {}).items():
         blocks.append(f"[{escaped(label)}]({quote(url, safe=':/#?&=%,')})")
     artifacts.create_markdown_artifact("\n\n".join(filter(None, blocks)), key, escaped(title))
+
+
+def warn(text: str) -> None:
+    say(f"  Warning: {text}", "yellow")
+    get_run_logger().warning("%s", text)
 
 
 def show_image(key: str, png: Path, description: str) -> None:

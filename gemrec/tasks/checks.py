@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from prefect import get_run_logger
-
 from gemrec.datasets import account
 from gemrec.errors import DataError
 from gemrec.files import read_json
 from gemrec.runtime.console import say
-from gemrec.tasks.artifacts import show
+from gemrec.tasks.artifacts import show, warn
 from gemrec.tasks.step import plain_task
 
 # Any other table is in a Parquet file of its own name.
-_FILES = {"events": "interactions.parquet", "market_log": "log.parquet", "sweep": "sweep.csv"}
+_FILES = {
+    "events": "interactions.parquet",
+    "market_log": "log.parquet",
+    "sweep": "sweep.csv",
+    "screens": "screens.csv",
+}
 
 
 @plain_task(name="check {table}")
@@ -30,6 +33,12 @@ def check(table: str, folder: Path, docs: Path, suite: Callable[[], list] | None
         raise
     rules = [{"Rule": rule, "Result": "holds"} for rule in result.rules]
     show(key, f"Data check passed: {table}", f"{result.rows:,} rows.", table=rules)
+
+
+def check_screens(screened: Path, docs: Path) -> None:
+    from gemrec.expectations.screens import screens
+
+    check("screens", screened, docs, screens)
 
 
 @plain_task()
@@ -49,7 +58,6 @@ def describe_ids(tokenized: Path) -> None:
     """Say how the Semantic IDs came about, and warn if the items' text cannot tell them apart."""
     facts = read_json(tokenized / "quantiser.json")
     if warning := facts["warning"]:
-        say(f"  Warning: {warning}", "yellow")
-        get_run_logger().warning("%s", warning)
+        warn(warning)
     say(f"  {facts['history']}", "dim")
     show("semantic-ids", "Semantic IDs", f"{facts['history']} {warning or ''}")

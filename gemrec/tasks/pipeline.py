@@ -21,6 +21,7 @@ from gemrec.tasks.step import GPU, Job, plain_task, step
 ITEMS = "items.parquet"
 MODEL = "model"
 LOG = "log.parquet"
+INVENTORY = "inventory.parquet"
 
 _TABLES = {"prepared": "*.parquet"}
 _MODEL_AND_LOG = {"trained": MODEL, "market": LOG}
@@ -119,19 +120,25 @@ def train(
 
 @step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING)
 def refit(
-    job: Job, prepared: Path, embedded: Path, tokenized: Path, market: Path, settings: Settings
+    job: Job,
+    prepared: Path,
+    embedded: Path,
+    tokenized: Path,
+    market: Path,
+    settings: Settings,
+    trained: Path | None = None,
 ) -> None:
-    """Train GEM-Rec again from the start, on every event."""
-    folders = (prepared, embedded, tokenized, market)
-    launch(Training(*folders, settings, job.out, job.checkpoint, refit=True), job.watch)
+    """Train GEM-Rec again on every event, with what `trained` fitted on its validation steps."""
+    folders, fitted = (prepared, embedded, tokenized, market), trained / MODEL if trained else None
+    launch(Training(*folders, settings, job.out, job.checkpoint, True, fitted), job.watch)
 
 
-@step("gemrec.stages.evaluate", reads=_MODEL_AND_LOG)
-def evaluate(job: Job, trained: Path, market: Path) -> None:
+@step("gemrec.stages.evaluate", reads={**_MODEL_AND_LOG, "prepared": "traffic.parquet"})
+def evaluate(job: Job, trained: Path, market: Path, prepared: Path | None = None) -> None:
     """Rank the catalogue at each user's test step, beside the baselines."""
     from gemrec.stages.evaluate import evaluate
 
-    evaluate(trained / MODEL, market / LOG, job.out, job.watch)
+    evaluate(trained / MODEL, market / LOG, job.out, job.watch, prepared)
 
 
 @step("gemrec.stages.sweep", reads={**_MODEL_AND_LOG, "settings": _SWEEP})
@@ -149,12 +156,26 @@ def sweep(
     sweep(trained / MODEL, market / LOG, evaluated, settings, job.out, job.watch, bids)
 
 
-@step("gemrec.stages.audit", reads={**_MODEL_AND_LOG, "settings": _AUDIT})
-def audit(job: Job, trained: Path, market: Path, settings: Settings) -> None:
+@step("gemrec.stages.audit", reads={**_MODEL_AND_LOG, "settings": _AUDIT, "swept": "*.json"})
+def audit(job: Job, trained: Path, market: Path, settings: Settings, swept: Path) -> None:
     """Replay auctions with changed bids, to test the model's guarantees."""
     from gemrec.stages.audit import audit
 
-    audit(trained / MODEL, market / LOG, settings, job.out, job.watch)
+    audit(trained / MODEL, market / LOG, settings, job.out, job.watch, swept)
+
+
+@step(
+    "gemrec.stages.screens",
+    reads={"trained": MODEL, "market": (LOG, INVENTORY), "settings": ("seed", "screens")},
+)
+def screens(
+    job: Job, trained: Path, market: Path, settings: Settings, click_rates: Path | None = None
+) -> None:
+    """Solve the screens' ad loads, trace their frontier, and audit their prices."""
+    from gemrec.stages.screens import screens
+
+    tables = market / LOG, market / INVENTORY
+    screens(trained / MODEL, *tables, settings, job.out, job.watch, click_rates)
 
 
 @step("gemrec.datasets.bids", reads={"trained": MODEL})

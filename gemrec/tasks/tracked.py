@@ -5,14 +5,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import mlflow
 from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
+from pydantic_core import to_jsonable_python
 
+from gemrec.files import read_json
+from gemrec.presets import PRESETS
 from gemrec.runtime import home, store, tracking
 from gemrec.runtime.failures import full_disk_explained
-from gemrec.settings import Settings, describe
+from gemrec.settings import Settings, describe, resolve
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.step import Stages, recording
+
+_MOST_NAMED = 3  # changed settings in a run's name
 
 
 @dataclass(frozen=True)
@@ -31,17 +39,64 @@ class Run:
 def tracked_run(settings: Settings, tags: Mapping[str, str] | None = None) -> Iterator[Run]:
     """Inside a flow: an active MLflow run that has the flow run's name and these settings."""
     parameters = {key: value for key, value, _ in describe(settings)}
+    link, changes = _link(), _changes(settings)
     links = {
         "prefect.flow": flow_run.flow_name,
         "prefect.flow_run_id": flow_run.id,
-        "mlflow.note.content": f"[This run in Prefect]({flow_run.ui_url})",
+        "mlflow.note.content": f"[This run in Prefect]({link})",
     }
     with (
         full_disk_explained(),
         store.in_use(),
         recording() as stages,
-        tracking.open_run(flow_run.name, parameters, {**links, **(tags or {})}) as run_id,
+        tracking.open_run(_name(changes), parameters, {**links, **(tags or {})}) as run_id,
     ):
         show("mlflow-run", "MLflow", links={"This run in MLflow": tracking.run_link(run_id)})
         folder = home.folder("runs") / f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{run_id[:8]}"
-        yield Run(run_id, folder, stages, flow_run.ui_url)
+        yield Run(run_id, folder, stages, link)
+
+
+def name_changes(run: Run, settings: Settings, champion: Path | None) -> None:
+    """Name the MLflow run by how it differs from the version whose held-out folder this is."""
+    if champion:
+        changes = _differences(settings, read_json(champion / "settings.json"))
+        mlflow.MlflowClient().update_run(run.id, name=_name(changes))
+
+
+def _changes(settings: Settings) -> list[str]:
+    """The nearest preset, and what differs from it."""
+    found = {
+        name: _differences(settings, resolve(name).model_dump(mode="json")) for name in PRESETS
+    }
+    preset = min(found, key=lambda name: len(found[name]))
+    return found[preset] if preset == "default" else [*found[preset], f"preset {preset}"]
+
+
+def _differences(settings: Settings, other: dict[str, Any]) -> list[str]:
+    changes = []
+    for key, value, _ in describe(settings):
+        *sections, name = key.split(".")
+        theirs = other
+        for section in sections:
+            theirs = theirs.get(section, {})
+        if name in theirs and theirs[name] != (value := to_jsonable_python(value)):
+            changes.append(
+                f"{key}={','.join(map(str, value)) if isinstance(value, list) else value}"
+            )
+    return changes
+
+
+def _name(changes: list[str]) -> str:
+    """The flow run's, with the changes that it does not spell out already."""
+    new = [text for text in changes if text.replace("seed=", "seed ") not in flow_run.name]
+    more = [f"{len(new) - _MOST_NAMED} more"] if len(new) > _MOST_NAMED else []
+    return ", ".join([flow_run.name, *new[:_MOST_NAMED], *more])[:250]
+
+
+def _link() -> str:
+    """To the flow run. A server of one's own keeps its deprecated UI at the plain address."""
+    settings = get_current_settings()
+    base = (settings.ui_url or "").rstrip("/")
+    is_cloud = (settings.api.url or "").startswith(settings.cloud.api_url)
+    current = base if is_cloud or base.endswith("/v2") else f"{base}/v2"
+    return home.without_password(f"{current}/runs/flow-run/{flow_run.id}")

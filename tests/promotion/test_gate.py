@@ -4,20 +4,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gemrec.promotion.gate import Comparison, Entrant, compare, judge
+from gemrec.promotion import gate, scores
+from gemrec.promotion.scores import Comparison
+from gemrec.settings.gate import GateConfig
 
 LOG = pa.schema(
     dict.fromkeys(["user_id", "item_id", "intent_id", "split"], pa.string())
-    | {"timestamp": pa.int64()}
+    | {"timestamp": pa.int64(), "position": pa.int64()}
 )
-RANKS = pa.schema({"user_id": pa.string(), "item_id": pa.string(), "rank": pa.int32()})
+RANKS = pa.schema(
+    dict.fromkeys(["system", "user_id", "item_id"], pa.string()) | {"rank": pa.int32()}
+)
 
 
 def history(user, items, *, since=0):
     """One event a tick, the last two held out. An upper-case item is a simulated ad's intent."""
     splits = ["train"] * (len(items) - 2) + ["validation", "test"]
     return [
-        (user, "ad" if item.isupper() else item, item.lower(), split, time)
+        (user, "ad" if item.isupper() else item, item.lower(), split, time, tick)
         for tick, (item, split) in enumerate(zip(items, splits, strict=True))
         for time in [None if since is None else since + tick]
     ]
@@ -27,13 +31,27 @@ def history(user, items, *, since=0):
 def entrant(tmp_path_factory):
     def make(log, lists=None):
         folder = tmp_path_factory.mktemp("entrant")
-        ranks = [(u, i, r) for u, items in (lists or {}).items() for r, i in enumerate(items, 1)]
+        ranks = [
+            ("gemrec", u, i, r)
+            for u, items in (lists or {}).items()
+            for r, i in enumerate(items, 1)
+        ]
         for name, rows, schema in (("log", log, LOG), ("ranks", ranks, RANKS)):
             records = [dict(zip(schema.names, row, strict=True)) for row in rows]
             pq.write_table(pa.Table.from_pylist(records, schema), folder / name)
-        return Entrant(folder / "log", folder / "ranks")
+        return folder
 
     return make
+
+
+def pick(candidate, champion, refitted, most=1000):
+    logs = candidate / "log", champion / "log"
+    return scores.pick_fair_users(*logs, candidate, refitted=refitted, most=most)
+
+
+def compare(candidate, champion, refitted=False):
+    pick(candidate, champion, refitted)
+    return scores.against_champion(candidate, candidate / "ranks", champion / "ranks")
 
 
 @pytest.mark.parametrize(
@@ -48,7 +66,7 @@ def entrant(tmp_path_factory):
         (history("u", "abcd"), True, history("u", "bcd", since=1), 0),
         (history("u", "abcd"), True, history("u", "abcda"), 1),
         (history("u", "abcd", since=None), True, history("u", "abcda", since=None), 0),
-        (history("u", "abcd"), False, [("u", "ad", None, "test", 9)], 0),
+        (history("u", "abcd"), False, [("u", "ad", None, "test", 9, 0)], 0),
     ],
     ids=[
         "the same data",
@@ -64,7 +82,7 @@ def entrant(tmp_path_factory):
     ],
 )
 def test_which_test_steps_are_fair(entrant, champion, refitted, candidate, fair):
-    assert compare(entrant(candidate), entrant(champion), refitted=refitted).events == fair
+    assert pick(entrant(candidate), entrant(champion), refitted) == fair
 
 
 def test_scores_are_ndcg_over_the_fair_steps_alone(entrant):
@@ -73,34 +91,85 @@ def test_scores_are_ndcg_over_the_fair_steps_alone(entrant):
     candidate = entrant(grown, {"u": "e", "v": "abf", "w": "a"})
     champion = entrant(old, {"u": "ae", "v": "0123456789f", "w": "d"})
 
-    scores = compare(candidate, champion, refitted=True)
+    found = compare(candidate, champion, refitted=True)
 
-    assert scores.events == 2
-    assert scores.candidate == pytest.approx((1 + 1 / 2) / 2)
-    assert scores.champion == pytest.approx((1 / log2(3) + 0) / 2)
+    assert found.users == 2
+    assert found.candidate == pytest.approx((1 + 1 / 2) / 2)
+    assert found.rival == pytest.approx((1 / log2(3) + 0) / 2)
     differences = (1 - 1 / log2(3), 1 / 2)
-    assert scores.margin == pytest.approx(1.96 * abs(differences[0] - differences[1]) / 2)
+    assert found.margin == pytest.approx(1.96 * abs(differences[0] - differences[1]) / 2)
 
 
-def test_another_shops_model_does_not_take_the_alias(entrant):
-    users = [str(user) for user in range(60)]
-    log = [row for user in users for row in history(user, "wxyz")]
-    other = entrant(log, dict.fromkeys(users, "z"))
-    verdict = judge(compare(other, entrant(history("u", "abcd")), refitted=False), "version 1")
-    assert not verdict.promoted
-    assert "no item in common" in verdict.reason
+def test_a_basket_is_one_request_with_several_targets(entrant):
+    basket = [("u", item, item, "test", 3, 4 + n) for n, item in enumerate("efe")]
+    log = history("u", "abcd") + basket  # it wants d, e and f
+    found = compare(entrant(log, {"u": "xfd"}), entrant(history("u", "abc"), {"u": "e"}))
+    ideal = 1 + 1 / log2(3) + 1 / 2
+    assert (found.users, found.rival) == (1, pytest.approx(1 / ideal))
+    assert found.candidate == pytest.approx((1 / log2(3) + 1 / 2) / ideal)
+
+
+def test_the_latest_users_are_the_ones_compared(entrant):
+    log = [row for start in range(9) for row in history(f"u{start}", "abcd", since=start)]
+    candidate = entrant(log)
+    assert pick(candidate, candidate, refitted=False, most=2) == 2
+    assert {*pq.read_table(candidate / "log.parquet")["user_id"].to_pylist()} == {"u7", "u8"}
+
+
+def test_the_next_requests_follow_each_latest_users_whole_history(entrant):
+    folder = entrant(history("u", "abc") + history("v", "abc", since=5) + history("w", "ab"))
+    scores.write_next_requests(folder / "log", folder / "next", users=2)
+    log = pq.read_table(folder / "next").to_pydict()
+    assert log["user_id"] == [*"uuuuvvvv"]
+    assert log["split"] == ["train", "train", "train", "test"] * 2
+    assert log["timestamp"][3::4] == [7, 7]
+
+
+def test_another_shops_log_is_told_apart(entrant):
+    ours, theirs = (entrant(history("u", items)) / "log" for items in ("abcd", "wxyz"))
+    assert scores.shares_items(ours, ours)
+    assert not scores.shares_items(ours, theirs)
+
+
+@pytest.mark.parametrize(("candidate", "holds"), [(0.21, True), (0.151, True), (0.149, False)])
+def test_a_loss_to_the_champion_counts_once_it_is_outside_the_interval(candidate, holds):
+    finding = gate.on_champion(Comparison(50, candidate, 0.2, 0.05), "version 1")
+    assert finding.holds == holds
+    assert f"{candidate:.4f} against 0.2000" in finding.words
 
 
 @pytest.mark.parametrize(
-    ("events", "candidate", "promoted", "words"),
+    ("candidate", "popularity", "again", "words"),
     [
-        (50, 0.21, True, "0.2100 against 0.2000"),
-        (50, 0.2, True, "not worse"),
-        (50, 0.199, False, "is worse"),
-        (49, 0.9, False, "Only 49"),
+        (0.2, 0.1, 0.22, "Beside the best simple baseline, buy again"),
+        (0.2, 0.1, 0.3, "is worse than buy again"),
+        (0.2, 0.21, 0.22, "beats no simple baseline"),
+        (0.0, 0.0, 0.0, "beats no simple baseline"),
     ],
 )
-def test_verdicts(events, candidate, promoted, words):
-    verdict = judge(Comparison(events, candidate, 0.2, 0.05, shares_items=True), "version 1")
-    assert verdict.promoted == promoted
-    assert words in verdict.reason
+def test_a_candidate_must_do_more_than_the_baselines(candidate, popularity, again, words):
+    theirs = {"recent_popularity": popularity, "buy_again": again}
+    finding = gate.on_baselines({k: Comparison(99, candidate, v, 0.05) for k, v in theirs.items()})
+    assert words in finding.words
+    assert finding.holds == words.startswith("Beside")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"screen_revenue": 76}, "Screens: revenue has fallen too far"),
+        ({"ad_load": 0.15}, "Screens: the ad load has changed too far"),
+        ({"slot_revenue": 38}, "(-24%)"),
+        ({"ad_rate": 0.0, "slot_revenue": 0}, "the ad load has changed and revenue has fallen"),
+    ],
+)
+def test_a_change_in_ads_or_revenue_has_to_be_accepted(change, words):
+    old = {"ad_load": 0.1, "screen_revenue": 100, "ad_rate": 0.05, "slot_revenue": 50}
+    findings = gate.on_ads(old | change, old, "version 1", GateConfig())
+    refusal = gate.decide(findings, accept_change=False)
+    assert not refusal.promoted
+    assert words in refusal.reason
+    assert "--accept-change" in refusal.reason
+    assert gate.decide(findings, accept_change=True).promoted
+    worse = gate.on_champion(Comparison(50, 0.1, 0.2, 0.05), "version 1")
+    assert not gate.decide([*findings, worse], accept_change=True).promoted
