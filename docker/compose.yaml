@@ -1,4 +1,5 @@
-# PostgreSQL, both servers and both workers. Add compose.gpu.yaml where there is an NVIDIA GPU.
+# PostgreSQL, both servers and both workers. Add compose.gpu.yaml where there is an NVIDIA GPU, and
+# `--profile serving` for the ad server, once there is a champion.
 name: gemrec
 
 x-password: &password ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in docker/.env}
@@ -19,8 +20,9 @@ x-worker: &worker
     DO_NOT_TRACK: "1"
     GEMREC_MLFLOW_UI_URL: http://127.0.0.1:5000
     MLFLOW_TRACKING_URI: http://mlflow:5000
+    PGPASSWORD: *password  # for the ad server's log
     PREFECT_API_URL: http://prefect:4200/api
-    PREFECT_UI_URL: http://127.0.0.1:4200/v2
+    PREFECT_UI_URL: http://127.0.0.1:4200
     PREFECT_WORKER_WEBSERVER_HOST: 127.0.0.1
     PREFECT_WORKER_WEBSERVER_PORT: "8080"
   volumes:
@@ -94,6 +96,33 @@ services:
   gpu-worker:
     <<: *worker
     command: [prefect, worker, start, --pool=gpu, --type=process, --with-healthcheck, --limit=1]
+
+  ad-server:
+    <<: *service
+    profiles: [serving]
+    command:
+      - gemrec
+      - serve
+      - --host=0.0.0.0
+      - --port=8080
+      - --model=models:/gemrec@champion
+      - --state=postgresql://gemrec@postgres:5432/gemrec
+      - --randomise=0.02
+    depends_on:
+      postgres: {condition: service_healthy}
+      mlflow: {condition: service_healthy}
+    environment:
+      # It refuses to start without the keys. With `:?`, the other services would need them too.
+      GEMREC_ADMIN_KEY: ${GEMREC_ADMIN_KEY:-}
+      GEMREC_SERVE_KEY: ${GEMREC_SERVE_KEY:-}
+      MLFLOW_TRACKING_URI: http://mlflow:5000
+      PGPASSWORD: *password
+    ports: ["127.0.0.1:8000:8080"]
+    stop_grace_period: 30s
+    volumes: ["home:/var/lib/gemrec"]
+    healthcheck:
+      <<: *patience
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8080/health').raise_for_status()"]
 
 volumes:
   artifacts:

@@ -4,7 +4,7 @@ import math
 from datetime import datetime
 from functools import cached_property
 from statistics import median
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -33,6 +33,7 @@ def known_zone(name: str) -> str:
 # PostgreSQL cannot store a NUL, nor index a key of more than 2,700 bytes.
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 Item = Annotated[str, Field(min_length=1, max_length=ID_CHARACTERS, pattern=r"^[^\x00]*$")]
+Zone = Annotated[Name, AfterValidator(known_zone)]
 Money = Annotated[float, Field(ge=0, le=MAX_MONEY, strict=True)]
 Hour = Annotated[int, Field(ge=0, le=23, strict=True)]
 Weekday = Annotated[int, Field(ge=1, le=7, strict=True)]
@@ -48,7 +49,7 @@ class Campaign(Message):
     advertiser: Name
     daily_budget: Money
     bids: dict[Item, Money] = Field(max_length=MAX_BIDS, description="Per click, by item id")
-    timezone: Annotated[Name, AfterValidator(known_zone)] = Field(
+    timezone: Zone = Field(
         default="UTC", description="Of its days, its hours, and times that name no zone"
     )
     state: Literal["active", "paused", "archived"] = "active"
@@ -77,6 +78,9 @@ class Campaign(Message):
     @cached_property
     def usual_bid(self) -> int:
         return millionths(median([bid for bid in self.bids.values() if bid] or [0]))
+
+    def changed(self, **terms: Any) -> Self:
+        return self.model_validate(self.model_dump() | terms)
 
     def _moment(self, given: datetime | None, otherwise: float) -> float:
         if given is None:

@@ -39,3 +39,4 @@ def test_services_are_watched_listen_on_loopback_and_have_no_default_password():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
         for name, value in service["environment"].items():
             assert "PASSWORD" not in name or value.startswith("${POSTGRES_PASSWORD:?")
+            assert not name.endswith("_KEY") or value == f"${{{name}:-}}"

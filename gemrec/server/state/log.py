@@ -57,7 +57,7 @@ def find(db: sa.Connection, request_ids: Collection[str]) -> dict[str, sa.Row]:
     if not request_ids:
         return {}
     columns = screens.c["request_id", "requested_at", "user_id", "exposures"]
-    query = sa.select(columns).where(screens.c.request_id.in_(request_ids))
+    query = sa.select(*columns).where(screens.c.request_id.in_(request_ids))
     return {row.request_id: row for row in db.execute(query.with_for_update(read=True))}
 
 

@@ -1,0 +1,24 @@
+"""`gemrec export-log`: what the ad server has served and billed, as Parquet."""
+
+from argparse import Namespace
+from typing import Any
+
+from gemrec.cli.arguments import absolute
+from gemrec.cli.serve import add_state
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("export-log", help="write the ad server's log as Parquet")
+    add_state(parser)
+    parser.add_argument("--out", type=absolute, required=True, metavar="DIR", help="for the tables")
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from gemrec.runtime.console import say
+    from gemrec.runtime.outputs import delivering
+    from gemrec.server.export import export
+
+    with delivering(args.out, "served log") as staged:
+        rows = export(args.state, staged)
+    say(f"Wrote {args.out}: " + ", ".join(f"{count:,} {name}" for name, count in rows.items()))

@@ -1,0 +1,130 @@
+"""`gemrec serve`: the ad server."""
+
+import logging
+import math
+import socket
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any
+
+from gemrec.cli.arguments import absolute
+from gemrec.errors import GemrecError
+from gemrec.runtime import home
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser("serve", help="serve screens, campaigns and billing over HTTP")
+    add = parser.add_argument
+    add(
+        "--model",
+        default="models:/gemrec@champion",
+        metavar="DIR_OR_URI",
+        help="a run's --out, or an MLflow URI (%(default)s)",
+    )
+    add("--ranker", metavar="DIR_OR_URI", help="a ranker from `gemrec slates`, to fill the screens")
+    add_state(parser)
+    add("--host", default=home.LOOPBACK, help="any other address needs keys (%(default)s)")
+    add("--port", type=within(int, 0, 65535), default=8000, help="0 is any free one (%(default)s)")
+    add("--campaigns", type=absolute, metavar="FILE", help="campaigns to add or replace at start")
+    add_traffic(parser)
+    for flag, kind, default, metavar, meaning in (
+        ("--randomise", within(float, 0, 1), 0.0, "SHARE", "of screens, to learn position bias"),
+        ("--queue", within(int, 1, 100_000), 256, "N", "requests that may wait; more get a 503"),
+        ("--poll", within(float, 0.1, 1e6), 30.0, "SECONDS", "between looks for a new model"),
+        ("--keep-days", within(float, 1, math.inf), 30.0, "N", "that a screen stays in the log"),
+    ):
+        add(flag, type=kind, default=default, metavar=metavar, help=f"{meaning} ({default:g})")
+    parser.set_defaults(run=run)
+
+
+def add_state(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--state",
+        metavar="DIR_OR_URL",
+        help="a folder, or postgresql://user@host/database; by default in GEMREC_HOME",
+    )
+
+
+def add_traffic(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--traffic", type=absolute, metavar="FILE", help="hourly shares of traffic, for pacing"
+    )
+    parser.add_argument(
+        "--timezone", type=zone, default="UTC", help="of the traffic's hours (%(default)s)"
+    )
+
+
+def zone(name: str) -> str:
+    from gemrec.server.campaigns import known_zone
+
+    return known_zone(name)
+
+
+def within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) <= high:
+            raise ArgumentTypeError(f"must be from {low:g} to {high:g}")
+        return value
+
+    return number
+
+
+def run(args: Namespace) -> None:
+    from gemrec.server.keys import Keys
+
+    keys = Keys.from_environment(args.host)
+    with closing(_bind(args.host, args.port)) as bound:
+        _serve(args, keys, bound)
+
+
+def _serve(args: Namespace, keys: Any, bound: socket.socket) -> None:
+    from gemrec.server.app import create_app
+    from gemrec.server.campaign_files import read_campaigns
+    from gemrec.server.listening import listen
+    from gemrec.server.service import Options, Service
+    from gemrec.server.state import campaigns
+    from gemrec.server.state.database import State
+    from gemrec.server.traffic import read_traffic
+    from gemrec.server.upkeep import upkeep
+
+    log = _log()
+    traffic = read_traffic(args.traffic, args.timezone)
+    filed = read_campaigns(args.campaigns) if args.campaigns else {}
+    with closing(State(args.state)) as state:
+        service = Service(state, Options(args.model, args.ranker, traffic, args.randomise))
+        if filed:
+            written = campaigns.put(state, filed, time.time(), filed=True)
+            log.info("%s has %d campaigns, %d new or changed.", args.campaigns, len(filed), written)
+        for name, campaign in filed.items():
+            if unknown := [i for i in campaign.bids if i not in service.model.catalogue.row_of]:
+                aside = "Campaign %r: %d bids on unknown items, such as %r, are set aside."
+                log.warning(aside, name, len(unknown), unknown[0])
+        host = f"[{args.host}]" if ":" in args.host else args.host
+        url = f"http://{host}:{bound.getsockname()[1]}"
+        log.info("Serving model %s at %s, with its state in %s", service.version, url, state.name)
+        with upkeep(service, args.poll, args.keep_days), suppress(KeyboardInterrupt):
+            listen(create_app(service, keys, args.queue), bound)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Before the model loads, so that a port in use fails at once. It listens only later."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            home.LOOPBACK if host == "localhost" else host, port, type=socket.SOCK_STREAM
+        )[0]
+        bound = socket.socket(family, kind, protocol)  # asyncio sets TCP_NODELAY by the protocol
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind(address)
+    except OSError as error:
+        raise GemrecError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from None
+    return bound
+
+
+def _log() -> logging.Logger:
+    log, handler = logging.getLogger("gemrec.server"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+    return log

@@ -1,0 +1,55 @@
+"""Bring a model up to date with the items that were added or sold out while serving."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from gemrec.errors import RequestError
+from gemrec.models.text import embed_texts
+from gemrec.server.messages import ItemChange
+from gemrec.serving.recommender import Recommender
+
+_log = logging.getLogger("gemrec.server")
+_LARGEST = 1e6  # in an embedding, so that its squares stay finite in 32 bits
+
+
+def describe(model: Recommender, item_id: str, change: ItemChange) -> dict[str, Any]:
+    """A new item's columns. Its embedding is kept, so that a restart needs no embedder."""
+    embedder, size = model.bundle.embedder, _dimensions(model)
+    text, embedding = change.text or change.title, change.embedding
+    columns = {"title": change.title, "text": text, "embedder": None}
+    if embedding is None and embedder and text:
+        vector = embed_texts([item_id], [text], embedder)[0]
+        return columns | {"embedding": vector.tolist(), "embedder": embedder.model}
+    if embedding is None or len(embedding) != size or max(map(abs, embedding)) > _LARGEST:
+        or_text = "a text, or " if embedder else ""
+        raise RequestError(f"A new item needs {or_text}an embedding of {size} numbers.")
+    return columns | {"embedding": embedding}
+
+
+def apply(model: Recommender, rows: Sequence[sa.Row]) -> None:
+    """Doing it twice changes nothing."""
+    embedder = model.bundle.embedder
+    new = [row for row in rows if row.embedding and row.item_id not in model.catalogue.row_of]
+    vectors, texts = {}, {}
+    for row in new:
+        is_ours = row.embedder is None or (embedder and row.embedder == embedder.model)
+        if is_ours and len(row.embedding) == _dimensions(model):
+            vectors[row.item_id] = row.embedding
+        elif embedder and row.text:
+            texts[row.item_id] = row.text
+        else:
+            _log.warning("Item %r is set aside: its embedding is not this model's.", row.item_id)
+    titles = {row.item_id: row.title for row in new if row.title}
+    for described in filter(None, (vectors, texts)):
+        model.add_items(described, {item: titles[item] for item in described if item in titles})
+    known = model.catalogue.row_of
+    marked = (row for row in rows if row.is_available is not None and row.item_id in known)
+    if available := {row.item_id: row.is_available for row in marked}:
+        model.set_available(available)
+
+
+def _dimensions(model: Recommender) -> int:
+    return len(model.bundle.projection.mean)

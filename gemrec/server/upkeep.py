@@ -1,0 +1,51 @@
+"""What a replica does between requests. Each job has a thread, so a slow one delays no other."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from gemrec.server.service import Service
+from gemrec.server.state import log
+from gemrec.server.state.database import reason
+
+_log = logging.getLogger("gemrec.server")
+_DAY = 86_400
+
+
+@contextmanager
+def upkeep(service: Service, poll_seconds: float, keep_days: float) -> Iterator[None]:
+    stop = Event()
+
+    def prune() -> None:
+        while log.prune(service.state, service.clock() - keep_days * _DAY) and not stop.wait(0.05):
+            pass
+
+    def repeat(name: str, seconds: float, job: Callable[[], None]) -> None:
+        said = None
+        while not stop.wait(seconds):
+            try:
+                job()
+                said = None
+            except Exception as error:
+                service.metrics.failures.labels(name).inc()
+                problem = reason(error) if isinstance(error, SQLAlchemyError) else str(error)
+                if problem != said:
+                    _log.warning("Could not %s, and will keep trying: %s", name, problem)
+                said = problem
+
+    jobs = {
+        "catch up": (1, service.catch_up),
+        "pace": (10, service.pace),
+        "prune the log": (60, prune),
+        "follow the model": (poll_seconds, service.follow_model),
+        "follow the ranker": (poll_seconds, service.follow_ranker),
+    }
+    for name, job in jobs.items():
+        Thread(target=repeat, args=(name, *job), name=f"gemrec: {name}", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

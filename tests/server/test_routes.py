@@ -1,0 +1,164 @@
+"""The API on a real tiny model, against the Python call."""
+
+import asyncio
+from collections import Counter
+
+import httpx
+import pyarrow.parquet as pq
+import pytest
+
+import gemrec
+from gemrec.server.app import create_app
+from gemrec.server.export import export
+from tests.server.ledger import NOON, books
+from tests.server.shop import BIDS, HISTORY
+
+
+def together(app, requests):
+    """Post them all before any is answered."""
+
+    async def post():
+        transport = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+            return await asyncio.gather(*(http.post(path, json=body) for path, body in requests))
+
+    return asyncio.run(post())
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"n": 20, "ad_load": 0.2, "exclude": ["P0041"], "first_ad_position": 3}]
+)
+def test_a_screen_is_the_models_own_under_the_campaigns(serving, tiny_run, options):
+    server, rivals = serving(clock=lambda: NOON), dict.fromkeys(list(BIDS)[::2], 3.0)
+    assert server.campaign("a", bids=BIDS | {"gone": 1.0})["unknown_items"] == ["gone"]
+    server.campaign("b", bids=rivals)
+    server.campaign("c", bids=dict.fromkeys(BIDS, 99.0), state="paused")
+    bids = [gemrec.Bid(*bid, name) for name, b in (("a", BIDS), ("b", rivals)) for bid in b.items()]
+    expected = gemrec.load(tiny_run.served).screen(HISTORY, bids, time=NOON, **options)
+    assert any(placed.price for placed in expected)
+    assert [tuple(shown.values())[:4] for shown in server.screen(**options)] == [
+        (one.position, one.item_id, one.business, round(one.price, 6)) for one in expected
+    ]
+
+
+def test_clicks_spend_the_budget_and_then_the_ads_stop_until_midnight(serving, tmp_path):
+    now = [NOON]
+    server, replica = (serving(clock=lambda: now[0]) for _ in range(2))
+    server.campaign()
+    (first, *_), shown = replica.ads(), []
+    server.campaign(budget=round(2.5 * first["price"], 6))
+    while ads := server.ads():
+        shown += ads[:1]
+        server.click(ads[0], kind="impression")
+        server.click(ads[0])
+    assert len(shown) == 3
+    today = replica.call("GET", "/v1/campaigns/c")
+    assert (today["spend_today"], today["clicks_today"]) == (today["daily_budget"], 3)
+    assert replica.ads() == []
+    assert serving(clock=lambda: now[0]).ads() == []
+
+    now[0] += 12 * 3600
+    assert server.click(first)["charged"] == 0
+    assert server.click(replica.ads()[0])["charged"] > 0
+    report = server.call("GET", "/v1/advertisers/c?until=2025-03-12")
+    assert (report["clicks"], report["capped_clicks"], report["impressions"]) == (4, 2, 3)
+    assert report["mean_price"] == today["daily_budget"] / 4
+    assert len(books(server.service.state)) == 2
+
+
+def test_a_campaign_that_runs_ahead_is_paced_and_stays_so_after_a_restart(serving):
+    now = [NOON]
+    server = serving(clock=lambda: now[0])
+    server.campaign(budget=50.0)
+    for _ in range(5):
+        server.click(*server.ads())
+    now[0] += 60
+    server.service.pace()
+    multiplier = server.call("GET", "/v1/campaigns/c")["multiplier"]
+    assert 0 < multiplier < 1
+    restarted = serving(clock=lambda: now[0])
+    assert restarted.call("GET", "/v1/campaigns")["campaigns"][0]["multiplier"] == multiplier
+    now[0] += 60
+    restarted.service.pace()
+    assert restarted.call("GET", "/v1/campaigns/c")["multiplier"] > multiplier
+
+
+def test_a_users_history_is_kept_and_deleted(serving, tiny_run):
+    server = serving(clock=lambda: NOON)
+    chosen = server.screen(user_id="shop/ann", history=[*HISTORY, {"ad": "P0009"}])[0]
+    server.click(chosen)
+    history = [*HISTORY, gemrec.Ad("P0009"), gemrec.Event(chosen["item_id"], NOON, "view")]
+    expected = gemrec.load(tiny_run.served).screen(history, time=NOON)
+    assert server.ids(user_id="shop/ann") == [placed.item_id for placed in expected]
+    assert len(server.call("GET", "/v1/users/shop/ann")["history"]) == 5
+
+    server.call("DELETE", "/v1/users/shop/ann")
+    assert server.http.get("/v1/users/shop/ann").status_code == 404
+    assert server.ids(user_id="shop/ann") == server.ids(history=[])
+
+
+def test_new_and_sold_out_items_reach_other_replicas_and_outlast_a_restart(serving):
+    server, replica = serving(), serving()
+    best = server.ids()[0]
+    assert server.campaign(bids={"NEW": 1e6}, budget=1e9)["unknown_items"] == ["NEW"]
+    server.call("PUT", f"/v1/items/{best}", {"in_stock": False})
+    new = {"text": "Cast-iron teapot, 1 litre"}
+    assert [server.call("PUT", "/v1/items/NEW", new)["added"] for _ in range(2)] == [True, False]
+    for one in (server, replica, serving()):
+        assert [ad["item_id"] for ad in one.ads()] == ["NEW"]
+        assert best not in one.ids(n=100)
+    server.call("PUT", "/v1/items/NEW", {"in_stock": False})
+    server.call("PUT", f"/v1/items/{best}", {"in_stock": True})
+    assert replica.ads() == []
+    assert best in replica.ids()
+    assert server.http.put("/v1/items/ODD", json={"embedding": [1, 2]}).status_code == 422
+
+
+def test_randomised_screens_show_each_item_as_often_as_the_log_says(serving, tmp_path):
+    plain, server = serving(state=tmp_path / "plain"), serving(randomise=0.5, seed=0)
+    request = {"history": HISTORY, "n": 4, "ad_load": 0.3, "exclude": [plain.ids()[0]]}
+    for one in (plain, server):
+        one.campaign()
+    together(create_app(server.service, queue=1000), [("/v1/screens", request)] * 600)
+    export(tmp_path / "state", tmp_path / "log")
+    requests, exposures = (pq.read_table(tmp_path / "log" / t) for t in ("requests", "exposures"))
+    rows = exposures.to_pandas().merge(requests.select([0, 5]).to_pandas())
+    drawn = rows[rows.is_randomised & (rows.business == "organic")]
+    assert 250 < drawn.request_id.nunique() < 350
+    assert set(rows.drop(drawn.index).propensity) == {1}
+    assert request["exclude"][0] not in set(rows.item_id)
+
+    (propensity,), counts = set(drawn.propensity), Counter(drawn.item_id)
+    assert len(counts) == round(1 / propensity)
+    assert all(0.6 < count / len(drawn) / propensity < 1.4 for count in counts.values())
+    ads = rows[rows.business == "ad"].drop_duplicates("request_id")
+    sold = plain.ads(**request)[0]
+    assert set(zip(ads.position, ads.item_id, strict=True)) == {(sold["position"], sold["item_id"])}
+    assert list(ads.price) == pytest.approx([sold["price"]] * 600, rel=1e-4)
+
+
+def test_concurrent_requests_share_a_pass_and_get_their_own_screens(server):
+    histories = [[f"P{number:04}"] for number in range(1, 21)]
+    asked = [("/v1/screens", {"history": history, "n": 3}) for history in histories]
+    answers = together(create_app(server.service), asked)
+    assert server.service.metrics.registry.get_sample_value("gemrec_batch_size_count") < 5
+    for history, answer in zip(histories, answers, strict=True):
+        ids = [shown["item_id"] for shown in answer.json()["items"]]
+        assert ids == server.ids(history=history, n=3)
+
+
+def test_a_flood_of_screens_is_shed_and_holds_up_no_click(server):
+    click = "/v1/events", {"events": [{"type": "click", "token": server.screen()[0]["token"]}]}
+    app = create_app(server.service, queue=8)
+    *screens, clicked = together(app, [("/v1/screens", {"history": []})] * 40 + [click])
+    assert Counter(answer.status_code for answer in screens) == {200: 8, 503: 32}
+    assert screens[-1].headers["Retry-After"] == "1"
+    assert clicked.json()["accepted"] == 1
+    assert 'route="/v1/screens",status="503"} 32.0' in server.http.get("/metrics").text
+
+
+def test_the_api_describes_itself(server):
+    assert "swagger" in server.http.get("/docs").text
+    described = server.call("GET", "/openapi.json")
+    assert {"/v1/screens", "/v1/events", "/v1/campaigns/{id}"} < described["paths"].keys()
+    assert "history" in described["components"]["schemas"]["ScreenRequest"]["properties"]
