@@ -1,0 +1,61 @@
+"""Simulated campaigns: one for each of the most popular brands, with a bid on each of its items."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from gemrec.columns import ITEM, TEXT
+from gemrec.server.campaigns import MAX_BIDS, Campaign
+from gemrec.server.money import MAX_MONEY
+from gemrec.serving.recommender import Recommender
+
+# Budgets, as multiples of what the campaign would spend with no limits.
+SHORT, AMPLE = (0.25, 0.6), 3.0
+
+_BRAND = re.compile(r"(?:^|\. )(?:Brand|Store|Developer|Manufacturer): (.{1,80}?)(?=\. \w+: |$)")
+_NO_BRAND = ("unknown", "generic", "none", "n/a")
+_FEWEST_ITEMS = 3
+
+
+def simulated_campaigns(
+    model: Recommender, items: Path, count: int, random: np.random.Generator
+) -> dict[str, Campaign]:
+    """Bids are drawn from the run's own. Without brands, a first code stands for one."""
+    catalogue, table = model.catalogue, pq.read_table(items, columns=[ITEM, TEXT]).to_pydict()
+    brands, groups = defaultdict(list), defaultdict(list)
+    for item, text in zip(table[ITEM], table[TEXT], strict=True):
+        if (row := catalogue.row_of.get(item)) is not None:
+            groups[f"Group {catalogue.codes[row, 0]}"].append(row)
+            if (brand := _BRAND.search(text)) and brand[1].lower() not in _NO_BRAND:
+                brands[brand[1]].append(row)
+    owners = {name: rows for name, rows in brands.items() if len(rows) >= _FEWEST_ITEMS}
+    owners = owners if len(owners) > 1 else groups
+    largest = sorted(owners, key=lambda name: (-catalogue.popularity[owners[name]].sum(), name))
+    amounts = np.minimum(list(model.bids.values()) or [1.0], MAX_MONEY)
+    return {
+        name: Campaign(
+            advertiser=name,
+            daily_budget=MAX_MONEY,
+            bids={catalogue.ids[r]: float(random.choice(amounts)) for r in owners[name][:MAX_BIDS]},
+        )
+        for name in largest[:count]
+    }
+
+
+def with_budgets(
+    campaigns: Mapping[str, Campaign], demand: Mapping[str, float], random: np.random.Generator
+) -> dict[str, Campaign]:
+    """By demand, every other campaign is short of budget."""
+    budgeted = {}
+    for rank, name in enumerate(sorted(campaigns, key=lambda name: -demand[name])):
+        share, highest = (
+            AMPLE if rank % 2 else random.uniform(*SHORT),
+            campaigns[name].bids.values(),
+        )
+        budget = min(max(share * demand[name], *highest), MAX_MONEY)
+        budgeted[name] = campaigns[name].changed(daily_budget=round(budget, 6))
+    return budgeted

@@ -1,0 +1,65 @@
+"""The steps of a simulated day."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import mlflow
+
+from gemrec.files import read_json
+from gemrec.runtime import tracking
+from gemrec.runtime.outputs import delivering
+from gemrec.server.day.config import checked_day
+from gemrec.tasks.artifacts import show, show_image
+from gemrec.tasks.step import Job, plain_task, step
+from gemrec.tasks.tracked import Run
+
+_TABLES = ("day.json", "campaigns.json")
+
+
+@step("gemrec.server.day.simulate")
+def simulate(
+    job: Job,
+    model: Path,
+    interactions: Path,
+    items: Path,
+    config: dict[str, Any],
+    campaigns: Path | None,
+    traffic: Path | None,
+) -> None:
+    """Sell the day's screens with pacing, with none and with random throttling."""
+    from gemrec.server.day.simulate import simulate
+
+    files = {"campaigns_file": campaigns, "traffic_file": traffic}
+    simulate(model, interactions, items, checked_day(**config), job.out, **files, watch=job.watch)
+
+
+@plain_task()
+def publish(simulated: Path, out: Path) -> None:
+    """Write the tables and the report into `out`."""
+    from gemrec.reports.day import write_day
+
+    with delivering(out, "day") as staged:
+        for name in _TABLES:
+            shutil.copyfile(simulated / name, staged / name)
+        write_day(read_json(simulated / "day.json"), staged)
+
+
+@plain_task("log to MLflow")
+def log_day(run: Run, out: Path) -> str:
+    """Log the report and a run for each policy. Returns the link that compares those."""
+    from gemrec.reports.day import POLICIES, policy_rows
+
+    client, day = mlflow.MlflowClient(), read_json(out / "day.json")
+    for name in (*_TABLES, "day.html"):
+        client.log_artifact(run.id, str(out / name))
+    children = [
+        tracking.log_child(run.id, POLICIES[name], {"policy": name, **day["config"]}, figures)
+        for name, figures in day["policies"].items()
+    ]
+    link = tracking.compare_link(children)
+    show("day", "A simulated day", table=policy_rows(day), links={"Compare in MLflow": link})
+    if day["curves"]:
+        tracking.log_file(run.id, out / "spend.png", "figures")
+        show_image("spend", out / "spend.png", "Spend through the day")
+    return link

@@ -1,0 +1,103 @@
+"""The simulated day, on the tiny shop."""
+
+import shutil
+from datetime import date
+
+import mlflow
+import numpy as np
+import pytest
+
+import gemrec
+from gemrec.errors import GemrecError
+from gemrec.files import read_json, write_json
+from gemrec.runtime import home
+from gemrec.server.campaign_files import read_campaigns
+from gemrec.server.day.advertisers import simulated_campaigns
+from gemrec.server.day.arrivals import arrive
+from gemrec.server.day.config import DayConfig, checked_day
+from gemrec.server.day.hindsight import Hindsight, best_value
+from gemrec.server.day.ledger import UNPACED, Ledger
+from gemrec.server.day.simulate import simulate
+from gemrec.server.traffic import Traffic
+from tests.server.shop import BIDS
+
+DAY = date(2025, 3, 12)
+
+
+@pytest.fixture
+def out(tiny_run, tmp_path):
+    shutil.copytree(tiny_run.served, tmp_path / "out/model")
+    for name in ("interactions.parquet", "items.parquet"):
+        shutil.copy(tiny_run.prepared / name, tmp_path / "out")
+    return tmp_path / "out"
+
+
+def test_the_linear_program_by_hand():
+    # For 4: the first auction's cheap outcome (6 for 1), the second (4 for 2), then half of the
+    # step up to the first's dear one (2 more for 2 more).
+    assert best_value([[(8, 3), (6, 1)], [(4, 2)]], 4) == pytest.approx(11)
+    assert best_value([[(8, 3), (6, 1)], [(4, 2)]], 100) == pytest.approx(12)
+
+
+def test_hindsight_finds_what_a_grid_of_multipliers_does(out):
+    model, random, config = gemrec.load(out), np.random.default_rng(0), DayConfig(DAY, auctions=25)
+    campaigns = simulated_campaigns(model, out / "items.parquet", 4, random)
+    ledger = Ledger(UNPACED, model, campaigns, Traffic(), config, random)
+    hindsight, index = Hindsight(ledger, list(campaigns)), ledger.auction.index
+    grid = {name: [] for name in campaigns}
+    for now, scores in arrive(out / "interactions.parquet", Traffic(), config, random).scored(
+        model
+    ):
+        hindsight.look(now, scores)
+        for name, campaign in campaigns.items():
+            grid[name].append([])
+            for multiplier in np.linspace(0.04, 1, 25):
+                bids = index.paced([multiplier if n == name else 1 for n in index.campaigns])
+                ads = [ad for ad in scores.screen(bids, 10) if ad.bid and ad.bid.campaign == name]
+                terms = np.array([(campaign.bids[ad.item_id], ad.price) for ad in ads])
+                clicks = [config.screens_per_auction * ad.click_probability for ad in ads]
+                grid[name][-1].append(clicks @ terms.reshape(-1, 2))
+    budgets = {name: 0.4 * sum(found[-1][1] for found in grid[name]) for name in campaigns}
+    expected = sum(best_value(grid[name], budgets[name]) for name in campaigns)
+    assert expected > 0
+    assert sum(hindsight.values(budgets).values()) == pytest.approx(expected, rel=0.02)
+
+
+def test_the_flow_shows_pacing_beside_the_others(prefect_api, out):
+    from gemrec.flows.simulate_day import simulate_day
+
+    sizes = {"screens": 100_000, "auctions": 800, "advertisers": 4}
+    assert simulate_day(out, day=DAY, **sizes, out=out).out == out
+    day = read_json(out / "day.json")
+    paced, unpaced, throttled = day["policies"].values()
+    assert [one["is_short"] for one in day["campaigns"]].count(True) == 2
+    assert all(one["spend"] <= one["budget"] for one in day["campaigns"])
+    assert paced["value_of_hindsight"] > 1.1 * unpaced["value_of_hindsight"]
+    assert paced["value_of_hindsight"] > 1.1 * throttled["value_of_hindsight"]
+    assert paced["budget_spent"] > 0.95
+    assert max(paced["plan_distance"], throttled["plan_distance"]) < unpaced["plan_distance"] / 2
+    assert "Simulated campaigns" in (out / "day.html").read_text()
+    assert len(read_campaigns(out / "campaigns.json")) == 4
+    client = mlflow.MlflowClient(home.tracking_uri())
+    runs = client.search_runs([client.get_experiment_by_name("gemrec").experiment_id])
+    logged = {run.info.run_name: run.data.metrics for run in runs}
+    assert logged["Pacing"]["revenue"] == paced["revenue"]
+
+
+def test_your_own_campaigns_keep_their_hours_and_budgets(out):
+    terms = {"advertiser": "a", "daily_budget": 20.0, "bids": BIDS | {"gone": 1}, "hours": [12, 13]}
+    write_json(out / "ours.json", {"lunch": terms, "off": terms | {"state": "paused"}})
+    files = out / "model", out / "interactions.parquet", out / "items.parquet"
+    config = DayConfig(DAY, "Europe/Paris", screens=20_000, auctions=200)
+    simulate(*files, config, out, campaigns_file=out / "ours.json")
+    day = read_json(out / "day.json")
+    lunch, off = day["campaigns"]
+    assert (lunch["unknown_items"], lunch["is_short"], off["ads"]) == (1, True, 0)
+    assert 0 < lunch["spend"] <= 20
+    assert day["curves"]["no_pacing"][47::12][:2] == day["curves"]["plan"][47::12][:2] == [0, 1]
+
+
+@pytest.mark.parametrize("bad", [{"auctions": 0}, {"timezone": "Paris"}, {"ad_load": 2}])
+def test_a_bad_size_is_named(bad):
+    with pytest.raises(GemrecError, match=f"Bad {min(bad)}"):
+        checked_day(day=DAY, **bad)
