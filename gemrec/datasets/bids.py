@@ -19,6 +19,7 @@ from gemrec.datasets.joining import join_column, unjoined
 from gemrec.datasets.source import parts
 from gemrec.datasets.tables import Part, opened
 from gemrec.errors import DataError
+from gemrec.runtime.uris import Uri
 
 # A spreadsheet would run these ids as formulas, so bids.csv puts an apostrophe before them.
 _FORMULA = re.compile(r"'*(?!-\d+\Z)[=+\-@\t\r]")
@@ -27,13 +28,13 @@ _NO_BID = (None, "-", "--", "–", "—", "N/A", "n/a", "NA", "None", "null")
 _Offers = dict[tuple[str, str | None], float]  # by item and advertiser
 
 
-def read_bids(path: Path, config: DataConfig = DataConfig()) -> dict[str, float]:  # noqa: B008
+def read_bids(path: Path | Uri, config: DataConfig = DataConfig()) -> dict[str, float]:  # noqa: B008
     """Each item's highest live bid, from a file in any supported format or a folder of them."""
     return _highest(_read(parts(path), config)[0])
 
 
 def read_click_bids(
-    path: Path,
+    path: Path | Uri,
     config: DataConfig = DataConfig(),  # noqa: B008
 ) -> list[tuple[str, float, str | None]]:
     """Each live bid's item, amount and advertiser, which is None where the file names none."""

@@ -12,6 +12,8 @@ from gemrec.datasets.demo_baskets import write_basket_shop
 from gemrec.datasets.download import fetch
 from gemrec.errors import DataError
 from gemrec.progress import Watcher, unwatched
+from gemrec.runtime import mirror
+from gemrec.runtime.uris import Uri
 
 _AMAZON = "https://snap.stanford.edu/data/amazon/productGraph/categoryFiles"
 _STEAM = "https://cseweb.ucsd.edu/~wckang"
@@ -66,21 +68,24 @@ class Source:
 
 def locate(
     *,
-    data: Path | None = None,
+    data: Path | Uri | None = None,
     dataset: str | None = None,
-    interactions: Path | None = None,
-    items: Path | None = None,
-    bids: Path | None = None,
+    interactions: Path | Uri | None = None,
+    items: Path | Uri | None = None,
+    bids: Path | Uri | None = None,
     downloads: Path,
     watch: Watcher = unwatched,
 ) -> Source:
     """Find, download or generate the files. `items` and `bids` replace a folder's own."""
     if sum(choice is not None for choice in (data, dataset, interactions)) > 1:
         raise DataError("Give only one of --data, --dataset and --interactions.")
+    data, interactions, items, bids = given = [
+        _existing(path) if path else None for path in (data, interactions, items, bids)
+    ]
     if data is not None:
-        source = _in_folder(_existing(data))
+        source = _in_folder(data)
     elif interactions is not None:
-        source = Source(_existing(interactions).name, parts(interactions))
+        source = Source(interactions.name, parts(interactions))
     elif dataset is None and items is not None:
         raise DataError("--items needs --interactions too: the file of events.")
     else:
@@ -90,20 +95,19 @@ def locate(
         items=parts(items) if items else source.items,
         bids=parts(bids) if bids else source.bids,
     )
-    given = (_existing(path) for path in (data, interactions, items, bids) if path)
-    seen = {file for path in given for file in folders.files(path)}
+    seen = {file for path in given if path for file in folders.files(path)}
     values = tuple(str(folders.partitions(path)) for path in source.files)
     return replace(source, unused=tuple(sorted(seen - {*source.files})), partitions=values)
 
 
-def parts(path: Path) -> tuple[Path, ...]:
+def parts(path: Path | Uri) -> tuple[Path, ...]:
     """A file itself, or the tables anywhere in a folder, with day-2 before day-10."""
     path = _existing(path)
     return folders.filled(folders.tables(path)) if path.is_dir() else (path,)
 
 
-def _existing(path: Path) -> Path:
-    path = Path(path).expanduser().absolute()
+def _existing(path: Path | Uri) -> Path:
+    path = mirror.local(path)
     if not path.exists():
         raise DataError(f"{path}: no such file or folder.")
     return path

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+import torch.distributed as dist
+from safetensors import SafetensorError
+from safetensors.torch import load, save_file
 from torch import Tensor
 
 
@@ -34,15 +35,22 @@ def save_checkpoint(
 
 
 def load_checkpoint(
-    path: Path, weights: dict[str, list[Tensor]], optimiser: torch.optim.AdamW
+    path: Path,
+    weights: dict[str, list[Tensor]],
+    optimiser: torch.optim.AdamW,
+    together: bool = False,
 ) -> Position:
-    """Restore `weights` and `optimiser` in place. A missing or cut-off file means a fresh start."""
+    """Restore `weights` and `optimiser` in place. A missing or cut-off file means a fresh start.
+
+    Processes that train `together` all get the first one's file, since they may share no disk.
+    """
     try:
-        with safe_open(path, "pt") as stored:
-            position = Position(**json.loads(stored.metadata()["position"]))
-            tensors = {key: stored.get_tensor(key) for key in stored.keys()}  # noqa: SIM118
+        contents = _of_first_process(path) if together else path.read_bytes()
+        tensors = load(contents)
     except (FileNotFoundError, SafetensorError):
         return Position()
+    header = contents[8 : 8 + int.from_bytes(contents[:8], "little")]
+    position = Position(**json.loads(json.loads(header)["__metadata__"]["position"]))
     state: dict[int, dict[str, Tensor]] = {}
     for key, value in tensors.items():
         group, index, *moment = key.split("/")
@@ -52,3 +60,14 @@ def load_checkpoint(
             weights[group][int(index)].copy_(value)
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return position
+
+
+def _of_first_process(path: Path) -> bytes:
+    own = path.read_bytes() if dist.get_rank() == 0 and path.is_file() else b""
+    size = torch.tensor(len(own))
+    dist.broadcast(size, 0)
+    contents = torch.zeros(int(size), dtype=torch.uint8)
+    memoryview(contents.numpy())[: len(own)] = own
+    if len(contents):
+        dist.broadcast(contents, 0)
+    return contents.numpy().tobytes()

@@ -1,17 +1,71 @@
 """Where tensors live, and this process's place in a data-parallel group."""
 
 import os
+import re
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
 
 import numpy as np
 import torch
 import torch.distributed as dist
 
+from gemrec.errors import SettingsError
 
-def best_device() -> torch.device:
-    """This process's GPU if there is one, else the CPU."""
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
+VARIABLE = "GEMREC_DEVICE"
+
+
+def best_device(choice: str | torch.device | None = None) -> torch.device:
+    """`choice`, or else `GEMREC_DEVICE`. `auto`, the default, is a GPU if one works, or the CPU."""
+    name = str(choice or os.environ.get(VARIABLE) or "auto").strip().lower()
+    if not (named := re.fullmatch(r"auto|cpu|cuda(?::(\d{1,2}))?", name)):
+        raise SettingsError(f"The device must be auto, cpu, cuda or cuda:N, and not {name!r}.")
+    if name == "cpu" or (name == "auto" and why_no_gpu()):
+        return torch.device("cpu")
+    device = torch.device("cuda", int(named[1] or 0) + int(os.environ.get("LOCAL_RANK", 0)))
+    if fault := _fault(device):
+        raise SettingsError(f"The device {name} was asked for, and cannot be used. {fault}")
+    return device
+
+
+def why_no_gpu() -> str | None:
+    """A sentence on why `auto` means the CPU here, or None if it does not."""
+    return _fault(torch.device("cuda", 0)) if torch.cuda.is_available() else _absence()
+
+
+def describe(device: torch.device) -> str:
+    """For a run's record: `cpu`, or the likes of `cuda:0 (NVIDIA L4)`."""
+    has_name = device.type == "cuda" and torch.cuda.is_available()
+    return f"{device} ({torch.cuda.get_device_name(device)})" if has_name else str(device)
+
+
+def precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where the card has it. An older one only emulates it, and T5 overflows float16."""
+    is_native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def autocast(device: torch.device) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision(device) == torch.bfloat16)
+
+
+@cache
+def _fault(device: torch.device) -> str | None:
+    """A card that is too old for this build of torch looks present, and fails at its first sum."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=device).add(1).cpu()
+    except (AssertionError, RuntimeError) as error:
+        if not torch.cuda.is_available():
+            return _absence()
+        return f"torch {torch.__version__} fails on {device}: {str(error).splitlines()[0]}"
+    return None
+
+
+def _absence() -> str:
+    if not torch.version.cuda:
+        return f"This torch, {torch.__version__}, is built without CUDA."
+    return f"torch finds no GPU, or the NVIDIA driver is too old for CUDA {torch.version.cuda}."
 
 
 def device_of(module: torch.nn.Module) -> torch.device:

@@ -5,34 +5,24 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import torch.distributed as dist
 from torch import Tensor, nn
 
 from gemrec.errors import GemrecError
 from gemrec.models.checkpoint import Position, load_checkpoint, save_checkpoint
 from gemrec.models.config import TrainConfig
-from gemrec.models.devices import device_of, rank_and_world
+from gemrec.models.devices import rank_and_world
+from gemrec.models.gradients import Loss, LossFunction, Replicas, backpropagate
 from gemrec.progress import Progress, Watcher, unwatched
 
+__all__ = ["Loss", "LossFunction", "backpropagate", "fit", "schedule"]
+
 MAX_GRADIENT_NORM = 1.0
-
-
-@dataclass(frozen=True)
-class Loss:
-    """Named terms, each summed over `count` targets. Training minimises their total per target."""
-
-    terms: dict[str, Tensor]
-    count: int
-
-
-# Takes the indices of some examples and the step's number.
-LossFunction = Callable[[np.ndarray, int], Loss]
 
 
 def fit(
@@ -45,19 +35,23 @@ def fit(
     seed: int,
     checkpoint: Path | None = None,
     watch: Watcher = unwatched,
+    alone: bool = False,
 ) -> list[dict[str, float]]:
     """Train `model`, leave it in eval mode with its best weights, and return the curves.
 
     `batches(epoch)` gives each step's example indices, and must depend on nothing but the epoch.
     `validate` scores the model, higher being better; without it the last weights are kept.
+    Under torchrun every process must call this and takes a share of each batch, unless `alone`.
+    Only the first validates, so only its weights are the best ones.
     """
-    rank, _ = rank_and_world()
+    rank, world = (0, 1) if alone else rank_and_world()
     total = config.steps or config.epochs * len(batches(0))
     optimiser = _optimiser(model, config)
     live = [parameter.detach() for parameter in model.parameters()]
     average, best = [w.clone() for w in live], [w.clone() for w in live]
     weights = {"live": live, "average": average, "best": best}
-    at = load_checkpoint(checkpoint, weights, optimiser) if checkpoint else Position()
+    differentiate = Replicas(model, loss) if world > 1 else partial(backpropagate, model, loss)
+    at = load_checkpoint(checkpoint, weights, optimiser, world > 1) if checkpoint else Position()
     if at.step:
         watch(Progress(at.step, total, notice=f"Resuming at step {at.step:,} of {total:,}"))
 
@@ -67,7 +61,8 @@ def fit(
         torch.manual_seed(int(np.random.SeedSequence([seed, at.step, rank]).generate_state(1)[0]))
         for group in optimiser.param_groups:
             group["lr"] = config.learning_rate * schedule(at.step / total, config.warmup, total)
-        for name, value in backpropagate(model.train(), loss, examples, at.step).items():
+        model.train()
+        for name, value in differentiate(examples, at.step).items():
             recent[name].append(value)
         nn.utils.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM, foreach=True)
         optimiser.step()
@@ -95,28 +90,6 @@ def fit(
     torch._foreach_copy_(live, best)
     model.eval()
     return at.curve
-
-
-def backpropagate(
-    model: nn.Module, loss: LossFunction, examples: np.ndarray, step: int
-) -> dict[str, Tensor]:
-    """Set the gradients of the batch's mean loss. Several processes each take a share of it."""
-    rank, world = rank_and_world()
-    device = device_of(model)
-    share = examples[rank::world]
-    model.zero_grad()
-    with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-        result = loss(share if len(share) else examples, step)
-    total = torch.stack(list(result.terms.values())).sum()
-    if world == 1:
-        (total / max(result.count, 1)).backward()
-    else:
-        weight = float(len(share) > 0)  # a process with no share adds zeros
-        count = torch.tensor(weight * result.count, device=device)
-        dist.all_reduce(count)
-        (total * weight / count.clamp(min=1)).backward()
-        _sum_gradients(list(model.parameters()))
-    return {name: term.detach() / max(result.count, 1) for name, term in result.terms.items()}
 
 
 def schedule(progress: float, warmup: float, steps: int) -> float:
@@ -149,16 +122,6 @@ def _mean_losses(recent: dict[str, list[Tensor]]) -> dict[str, float]:
     if not all(map(math.isfinite, means.values())):
         raise GemrecError("Training diverged: the loss is not finite. Lower the learning rate.")
     return means
-
-
-def _sum_gradients(parameters: list[nn.Parameter]) -> None:
-    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    flat = nn.utils.parameters_to_vector(gradients)
-    dist.all_reduce(flat)
-    for parameter, part in zip(
-        parameters, flat.split([p.numel() for p in parameters]), strict=True
-    ):
-        parameter.grad = part.view_as(parameter)
 
 
 @contextmanager

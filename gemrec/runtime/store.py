@@ -1,6 +1,7 @@
 """The cache: one folder per result of a step, named by everything that the result depends on.
 
 A result is built beside its place, renamed into it, and checked against its manifest at each use.
+With `GEMREC_STORE`, results, checkpoints and locks are in a bucket, and the home holds copies.
 """
 
 import hashlib
@@ -8,20 +9,22 @@ import json
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from filelock import FileLock, ReadWriteLock, Timeout
 
 from gemrec.errors import GemrecError
-from gemrec.files import digest, read_json, write_json
+from gemrec.files import digest
 from gemrec.progress import Progress, Watcher, unwatched
-from gemrec.runtime import home
-
-FORMAT_VERSION = 1
-_MANIFEST = ".manifest.json"
+from gemrec.runtime import home, results
+from gemrec.runtime.bucket import Bucket
+from gemrec.runtime.leases import lease
+from gemrec.runtime.results import FORMAT_VERSION
+from gemrec.runtime.shared_cache import SharedCache
+from gemrec.runtime.uris import store_location
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Job:
     out: Path
     checkpoint: Path
     watch: Watcher
+    notes: dict[str, str] = field(default_factory=dict)  # kept in the result's manifest
 
 
 def fingerprint(value: Any) -> str:
@@ -44,16 +48,20 @@ def entry(step: str, depends_on: Any) -> Path:
 
 
 def holds(folder: Path) -> bool:
-    """Whether the result is there and whole. Asking counts as using it."""
-    if whole := _is_whole(folder):
+    """Whether the result is there and whole, fetched if need be. Asking counts as using it."""
+    shared = _shared()
+    if whole := shared.match(folder) if shared else bool(results.verified(folder)):
         folder.touch()
     return whole
 
 
 def latest(step: str) -> Iterator[Path]:
-    """The step's whole results, the last used first."""
-    found = (path for path in home.folder("cache").glob(f"{step}-*") if not path.suffix)
-    return filter(_is_whole, sorted(found, key=lambda path: -path.stat().st_mtime))
+    """The step's whole results, the last used first. The bucket's come before this home's own."""
+    cache, shared = home.folder("cache"), _shared()
+    theirs = [cache / name for name in shared.latest(step)] if shared else []
+    yield from filter(holds, theirs)
+    own = (path for path in cache.glob(f"{step}-*") if not path.suffix and path not in theirs)
+    yield from filter(results.verified, sorted(own, key=lambda path: -path.stat().st_mtime))
 
 
 def duplicate(result: Path, folder: Path) -> None:
@@ -61,95 +69,123 @@ def duplicate(result: Path, folder: Path) -> None:
 
     def copy(job: Job) -> None:
         shutil.copytree(result, job.out, dirs_exist_ok=True)
+        job.notes.update(results.notes(result))
 
     fill(folder, copy)
 
 
 def fill(folder: Path, build: Callable[[Job], None], watch: Watcher = unwatched) -> bool:
     """Build the result unless it is there, or another run gets there first. True if built."""
-    with _exclusively(folder, watch):
+    with exclusively(folder.name, watch):
         if holds(folder):
             return False
+        shared = _shared()
         job = Job(folder.with_suffix(".partial"), folder.with_suffix(".checkpoint"), watch)
-        _remove(folder)
-        _remove(job.out)
+        results.remove(folder)
+        results.remove(job.out)
         job.out.mkdir()
         try:
-            build(job)
-            write_json(job.out / _MANIFEST, _manifest(job.out))
-            job.out.rename(folder)
+            with shared.checkpointing(job.checkpoint) if shared else nullcontext():
+                build(job)
+            results.seal(job.out, job.notes)
+            with FileLock(home.lock_file(f"{folder.name}-copy")):
+                if not folder.exists():  # or it has just been fetched
+                    job.out.rename(folder)
         finally:
-            _remove(job.out)
-        _remove(job.checkpoint)
+            results.remove(job.out)
+        results.remove(job.checkpoint)
+        if shared:
+            shared.match(folder)
+            shared.forget(job.checkpoint)
         return True
+
+
+def share(path: Path) -> str:
+    """Put any file or folder within reach of every worker, and give its address for `receive`."""
+    cache = home.folder("cache")
+    if path.is_relative_to(cache):
+        holds(cache / path.relative_to(cache).parts[0])
+        return path.relative_to(cache).as_posix()
+
+    def copy(job: Job) -> None:
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, job.out / path.name)
+
+    fill(folder := entry("input", [path.name, path]), copy)
+    return f"{folder.name}/{path.name}"
+
+
+def receive(address: str) -> Path:
+    cache, (name, *inner) = home.folder("cache"), address.split("/")
+    if not name or ".." in (name, *inner) or not holds(cache / name):
+        raise GemrecError(
+            f"The input {name} is missing or damaged in {store_location() or cache}. All workers "
+            "need the same GEMREC_STORE or, without one, the same GEMREC_HOME."
+        )
+    return cache.joinpath(name, *inner)
+
+
+@contextmanager
+def exclusively(name: str, watch: Watcher = unwatched) -> Iterator[Callable[[], None]]:
+    """Keep every other run out, on any machine. What it gives raises if the lock has lapsed."""
+
+    def waiting() -> None:
+        watch(Progress(0, 0, notice="Waiting for another run, which is at the same step"))
+
+    lock, shared = FileLock(home.lock_file(name)), _shared()
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        waiting()
+        held = lock.acquire()
+    with (
+        held,
+        lease(shared.bucket, name, waiting) if shared else nullcontext(lambda: None) as confirm,
+    ):
+        yield confirm
 
 
 @contextmanager
 def in_use() -> Iterator[None]:
     """Keep `clean` away while a run is under way."""
-    with ReadWriteLock(home.lock_file("home"), is_singleton=False).read_lock():
+    with ExitStack() as stack:
+        stack.enter_context(ReadWriteLock(home.lock_file("home"), is_singleton=False).read_lock())
+        if shared := _shared():
+            stack.enter_context(lease(shared.bucket, "store", lambda: None, shared=True))
         yield
 
 
-def clean(days: float, *, dry_run: bool = False) -> dict[Path, int]:
-    """Remove cached results and run folders unused for `days`, and return their sizes in bytes."""
-    cutoff = time.time() - days * 86_400
-    try:
-        with ReadWriteLock(home.lock_file("home"), is_singleton=False).write_lock(blocking=False):
-            stale = {
-                path: sum(file.lstat().st_size for file in _files(path))
-                for name in ("cache", "runs")
-                for path in sorted(home.folder(name).iterdir())
-                if path.lstat().st_mtime <= cutoff
-            }
-            if not dry_run:
-                for path in stale:
-                    _remove(path)
-    except Timeout:
-        raise GemrecError(f"A run is using {home.root()}. Clean once it has finished.") from None
-    return stale
+def clean(days: float, *, dry_run: bool = False) -> dict[Path | str, int]:
+    """Remove results, run folders and fetched inputs unused for `days`, and give their bytes."""
+
+    def refuse(place: object) -> NoReturn:
+        raise GemrecError(f"A run is using {place}. Clean once it has finished.") from None
+
+    cutoff, shared = time.time() - days * 86_400, _shared()
+    sizes: dict[Path | str, int] = {}
+    with ExitStack() as stack:
+        try:
+            lock = ReadWriteLock(home.lock_file("home"), is_singleton=False)
+            stack.enter_context(lock.write_lock(blocking=False))
+        except Timeout:
+            refuse(home.root())
+        if shared:
+            stack.enter_context(lease(shared.bucket, "store", lambda: refuse(store_location())))
+            sizes.update(shared.clean(cutoff, dry_run=dry_run).items())
+        for name in ("cache", "runs", "inputs"):
+            for path in sorted(home.folder(name).iterdir()):
+                if path.lstat().st_mtime <= cutoff:
+                    sizes[path] = sum(file.lstat().st_size for file in results.files(path))
+                    if not dry_run:
+                        results.remove(path)
+    return sizes
 
 
-@contextmanager
-def _exclusively(folder: Path, watch: Watcher) -> Iterator[None]:
-    lock = FileLock(home.lock_file(folder.name))
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        watch(Progress(0, 0, notice="Waiting for another run, which is at the same step"))
-        held = lock.acquire()
-    with held:
-        yield
-
-
-def _is_whole(folder: Path) -> bool:
-    try:
-        return read_json(folder / _MANIFEST) == _manifest(folder)
-    except (OSError, ValueError):
-        return False
+def _shared() -> SharedCache | None:
+    location = store_location()
+    return SharedCache(Bucket(location)) if location else None
 
 
 def _plain(value: Any) -> Any:
     if not isinstance(value, Path):
         return vars(value)
-    return _digests(value) if value.is_dir() else {value.name: digest(value)}
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, "files": _digests(folder)}
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    files = (file for file in _files(folder) if file.name != _MANIFEST)
-    return {file.relative_to(folder).as_posix(): digest(file) for file in files}
-
-
-def _files(path: Path) -> list[Path]:
-    return [file for file in (path, *path.rglob("*")) if file.is_file()]
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+    return results.digests(value) if value.is_dir() else {value.name: digest(value)}

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,8 @@ from safetensors.torch import save_file
 
 from gemrec.bundles.recommender import Bundle
 from gemrec.models.backbone import restore_backbone, weights_of
+from gemrec.models.gradients import Replicas, backpropagate
 from gemrec.models.log import Log
-from gemrec.models.training import backpropagate
 from gemrec.stages.train import training_examples
 
 BATCH_SIZES = (1, 7, 32)  # one process idle, uneven shares, even shares
@@ -25,9 +26,12 @@ def gradients(model: Path, market: Path) -> dict[str, torch.Tensor]:
     log = Log.read(market / "log.parquet", bundle.catalogue)
     examples = training_examples(backbone, log, log.is_in("train"))
     loss = backbone.objective(examples, bundle.bids > 0, seed=0)
-    found = {}
+    is_shared, found = dist.is_initialized(), {}
+    differentiate = (
+        Replicas(backbone, loss) if is_shared else partial(backpropagate, backbone, loss)
+    )
     for size in BATCH_SIZES:
-        backpropagate(backbone, loss, np.arange(size), step=3)
+        differentiate(np.arange(size), 3)
         for name, weights in backbone.named_parameters():
             gradient = torch.zeros_like(weights) if weights.grad is None else weights.grad
             found[f"{size}/{name}"] = gradient.clone()

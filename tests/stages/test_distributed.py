@@ -14,6 +14,7 @@ from gemrec.settings import amend, resolve
 from gemrec.settings.declared import UndeclaredSettingError, only
 from gemrec.stages.distributed import Training, launch
 from gemrec.stages.evaluate import evaluate
+from tests.harness import free_ports
 from tests.stages.gradients import gradients
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="These use gloo on the CPU")
@@ -35,15 +36,20 @@ def test_torchruns_processes_can_read_only_the_declared_settings(tmp_path):
         _ = got.settings.seed
 
 
-def test_two_processes_get_the_gradients_of_one(tiny_run, tmp_path, pytestconfig):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-    options = ["--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "tests.stages.gradients"]
-    subprocess.run(
-        [*torchrun, *options, tiny_run.model, tiny_run.market, tmp_path],
-        cwd=pytestconfig.rootpath,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
-        check=True,
-    )
+def test_two_nodes_get_the_gradients_of_one_process(tiny_run, tmp_path, pytestconfig):
+    (port,) = free_ports(1)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    module = ["-m", "tests.stages.gradients", tiny_run.model, tiny_run.market, tmp_path]
+    nodes = [
+        subprocess.Popen(
+            [*torchrun, f"--node-rank={rank}", *module],
+            cwd=pytestconfig.rootpath,
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+        )
+        for rank in (0, 1)
+    ]
+    assert [node.wait() for node in nodes] == [0, 0]
     alone = gradients(tiny_run.model, tiny_run.market)
     assert max(float(gradient.abs().max()) for gradient in alone.values()) > 0.01
     for rank in (0, 1):
