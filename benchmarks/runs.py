@@ -6,15 +6,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gemrec.columns import TRAIN
+from gemrec.bundles.recommender import Bundle
+from gemrec.columns import TRAIN, VALIDATION
 from gemrec.models.backbone import Backbone, build_backbone
 from gemrec.models.catalogue import Catalogue
+from gemrec.models.clicks.counts import Counts
 from gemrec.models.log import Log
 from gemrec.models.sequences import Histories
 from gemrec.models.t5 import T5
 from gemrec.progress import Watcher, unwatched
 from gemrec.settings import resolve
-from gemrec.stages.train import fit_backbone
+from gemrec.stages.train import calibrated, fit_backbone
 
 LOG = "market_log.parquet"
 
@@ -36,6 +38,19 @@ def trained(
     backbone = build_backbone(settings.model, catalogue)
     fit_backbone(backbone, log, is_training, np.zeros(len(catalogue)), settings, watch=watch)
     return backbone
+
+
+def with_click_model(like: Bundle, backbone: Backbone, log: Log) -> Bundle:
+    """`like` with another backbone, no bids, and a click model fitted on the log's validation."""
+    items = len(backbone.catalogue)
+    bundle = replace(
+        like,
+        backbone=backbone,
+        bids=np.zeros(items),
+        is_available=np.ones(items, bool),
+        counts=Counts.of(log, items, log.is_in(TRAIN)),
+    )
+    return calibrated(bundle, log, log.is_in(VALIDATION) & (log.item >= 0), resolve())
 
 
 def paper_t5(catalogue: Catalogue) -> T5:

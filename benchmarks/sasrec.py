@@ -12,7 +12,7 @@ from cornac.models.sasrec import recom_sasrec
 from benchmarks.runs import organic_log, trained
 from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TRAIN, VALIDATION
-from gemrec.evaluation.accuracy import organic_lists
+from gemrec.evaluation.accuracy import beam_lists
 from gemrec.evaluation.metrics import K, ndcg, rank_of
 from gemrec.models.log import HeldOut, Log
 
@@ -33,7 +33,7 @@ def main(run: Path) -> None:
         backbone = trained(catalogue, log, f"train.epochs={epochs}")
         seconds = time.process_time() - started
         score = _report(
-            "gemrec", epochs, seconds, organic_lists(backbone, held_out, K).removed, held_out
+            "gemrec", epochs, seconds, beam_lists(backbone, held_out, held_out.seen), held_out
         )
         if score >= GOAL:
             break

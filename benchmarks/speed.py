@@ -13,8 +13,7 @@ from benchmarks.runs import LOG, generate, organic_log, paper_t5, trained
 from gemrec.bundles.recommender import Bundle
 from gemrec.columns import TRAIN
 from gemrec.decoding.bids import BidTree
-from gemrec.evaluation.accuracy import organic_lists, organic_ndcg
-from gemrec.evaluation.metrics import K
+from gemrec.evaluation.accuracy import lists_for
 from gemrec.evaluation.operating_point import at
 from gemrec.evaluation.outcomes import Scoreboard, outcomes
 from gemrec.models.catalogue import Catalogue
@@ -35,7 +34,7 @@ def main(run: Path) -> None:
     print(f"Training, targets/s: {ours:,.0f}; cornac's TIGER {theirs:.1f}: {ours / theirs:.0f}×")
 
     held_out, t5 = held_out_steps(run / LOG, catalogue).sample(USERS, 0), paper_t5(catalogue)
-    organic = cpu_seconds(organic_ndcg, bundle.backbone, held_out)
+    organic = cpu_seconds(lists_for, bundle, held_out)
     # Batches of like length, as ours are, from the short, middle and long thirds of the users.
     starts = len(held_out) * np.arange(1, 2 * PEER_BATCHES, 2) // (2 * PEER_BATCHES)
     batches = [held_out[start : start + PEER_BATCH] for start in starts]
@@ -45,7 +44,7 @@ def main(run: Path) -> None:
     print(f"Decoding, users/s: {ours:,.0f}; T5 generate {theirs:.1f}: {ours / theirs:.0f}×")
 
     tree = BidTree(catalogue.trie, bundle.bids)
-    board = Scoreboard(held_out, organic_lists(bundle.backbone, held_out, K).kept, tree)
+    board = Scoreboard(held_out, lists_for(bundle, held_out).kept, tree)
     one, many = (cpu_seconds(_sweep, bundle, board, grid) for grid in ([1], SweepConfig().lambdas))
     print(
         f"Sweep of {len(held_out):,} users: 1 point {organic + one:.1f} s, 12 points "

@@ -1,5 +1,6 @@
 """The files that format 2 adds to a saved model: its click model and its table of ad loads."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ def save_click_model(folder: Path, counts: Counts, weights: ClickWeights) -> Non
         "similarity.keys": counts.similarity.keys,
         "similarity.counts": counts.similarity.counts,
         "repeat_rate": counts.repeat_rate,
+        "is_added": counts.is_added,
         "log_ends_at": np.array([counts.log_ends_at]),
     }
     for name, sales in (("sales", counts.sales), ("latest_sales", counts.latest_sales)):
@@ -38,6 +40,7 @@ def load_click_model(folder: Path) -> tuple[Counts, ClickWeights]:
     counts = Counts(
         CoOccurrence(arrays["similarity.keys"], arrays["similarity.counts"]),
         arrays["repeat_rate"],
+        arrays["is_added"],
         Sales(arrays["sales.keys"], arrays["sales.totals"]),
         Sales(arrays["latest_sales.keys"], arrays["latest_sales.totals"]),
         float(arrays["log_ends_at"][0]),
@@ -48,7 +51,10 @@ def load_click_model(folder: Path) -> tuple[Counts, ClickWeights]:
 
 
 def save_ad_loads(folder: Path, loads: AdLoads) -> None:
-    save_file({name: np.ascontiguousarray(x) for name, x in vars(loads).items()}, folder / AD_LOADS)
+    arrays = {
+        field.name: np.ascontiguousarray(getattr(loads, field.name)) for field in fields(loads)
+    }
+    save_file(arrays, folder / AD_LOADS)
 
 
 def load_ad_loads(folder: Path) -> AdLoads:

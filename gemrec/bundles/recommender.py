@@ -31,6 +31,8 @@ from gemrec.models.text import Projection
 
 KIND = "gem-rec"
 FORMAT_VERSION = 2  # it adds the click model, screens and availability; format 1 loads without them
+# What a model of format 1 does, having no word for it.
+_FORMAT_1_MODEL, _FORMAT_1_RULES = {"ad_correction": 1.0}, {"over_catalogue": False}
 _TENSORS = ("weights", "quantiser", "projection", "features", "companions")
 _FILES = {"model.json", "catalogue.parquet", *(f"{name}.safetensors" for name in _TENSORS)}
 
@@ -126,12 +128,14 @@ class Bundle:
         projection.load_state_dict(basis)
         is_listed = IS_AVAILABLE in table.column_names
         return cls(
-            restore_backbone(ModelConfig(**saved["model"]), catalogue, weights).to(best_device()),
+            restore_backbone(
+                ModelConfig(**_FORMAT_1_MODEL | saved["model"]), catalogue, weights
+            ).to(best_device()),
             EmbeddingConfig(**saved["embedder"]) if saved["embedder"] else None,
             quantiser,
             projection,
             table[BID].to_numpy(),
-            AuctionRules(**{"over_catalogue": False} | saved["rules"]),
+            AuctionRules(**_FORMAT_1_RULES | saved["rules"]),
             saved["refit"],
             saved["settings"],
             table[IS_AVAILABLE].to_numpy() if is_listed else np.ones(len(table), bool),

@@ -1,6 +1,8 @@
 """From an ad load to the α and the cost of an ad that give it, as the screens step measured it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -16,15 +18,24 @@ class AdLoads:
     loads: np.ndarray
     chosen_alphas: np.ndarray  # for each of `loads`
 
+    @cached_property
+    def cost_for(self) -> Callable[[float, float, int, int], float]:
+        """`_cost_for`, remembered: most requests ask for the same few."""
+        return lru_cache(maxsize=1024)(self._cost_for)
+
     def alpha_for(self, load: float) -> float:
         return float(np.interp(load, self.loads, self.chosen_alphas))
 
-    def cost_for(self, load: float, alpha: float, n: int, first_position: int) -> float:
+    def _cost_for(self, load: float, alpha: float, n: int, first_position: int) -> float:
         """A load that is out of reach gets the nearest cost. Places past the table count no ad."""
-        ads = self.ads[..., min(n, self.ads.shape[-1]) - 1]
-        ads = _between(np.log(alpha), np.log(self.alphas), ads)
-        ads = _between(first_position, self.first_positions, ads)
-        return float(np.exp(np.interp(-load * n, -ads, np.log(self.costs))))
+        ads = self.ads[..., min(n, self.ads.shape[-1]) - 1].swapaxes(0, 1)
+        # Square roots, since ads die out along a curve as their cost rises.
+        curves, wanted = (
+            np.sqrt(_between(first_position, self.first_positions, ads)),
+            (load * n) ** 0.5,
+        )
+        logs = [np.interp(-wanted, -curve, np.log(self.costs)) for curve in curves]
+        return float(np.exp(np.interp(np.log(alpha), np.log(self.alphas), logs)))
 
 
 def _between(x: float, points: np.ndarray, values: np.ndarray) -> np.ndarray:

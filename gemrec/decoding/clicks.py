@@ -1,6 +1,7 @@
 """One user's chance of a click on every item, held so that the likeliest are found exactly."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,31 +39,42 @@ class ClickProbabilities:
         at = self.item.searchsorted(items, "right") - 1
         return np.where(self.item[at] == items, self.p[at], self._in_tail(items))
 
+    @cached_property
     def candidates(self) -> tuple[np.ndarray, np.ndarray]:
         is_allowed = self._is_allowed(self.item)
         return self.item[is_allowed], self.p[is_allowed]
 
     def best(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k likeliest items and their probabilities. Ties go to the one with precedence."""
-        _, p = self.candidates()
-        floor = np.partition(p, -k)[-k] if len(p) >= k else 0.0
-        items, p = self.reaching(floor)
-        order = np.lexsort((self.tail.trie.precedence[items], -p))[:k]
-        return items[order], p[order]
+        if k not in self._best:
+            _, p = self.candidates
+            items, p = self.reaching(np.partition(p, -k)[-k] if len(p) >= k else 0.0)
+            order = np.lexsort((self.tail.trie.precedence[items], -p))[:k]
+            self._best[k] = items[order], p[order]
+        return self._best[k]
 
     def reaching(self, floor: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Every item whose probability is at least `floor`, which may differ by first code."""
-        trie, floors = self.tail.trie, np.broadcast_to(floor, self.branch.shape)
-        is_high = self.p >= floors[trie.path[self.item, 1]]
-        items, p = self.item[is_high], self.p[is_high]
-        if len(branches := np.flatnonzero(self.branch * self.tail.peak >= floors)):
-            owner, leaves = spread(trie.first_leaf[1][branches], trie.first_leaf[1][branches + 1])
-            others = trie.item[leaves]
-            chances = self.branch[branches][owner] * self.tail.factor[others]
-            is_found = (chances >= floors[branches][owner]) & ~_is_in(others, self.item)
-            items, p = np.append(items, others[is_found]), np.append(p, chances[is_found])
-        is_allowed = self._is_allowed(items)
-        return items[is_allowed], p[is_allowed]
+        trie, floors, (items, p) = (
+            self.tail.trie,
+            np.zeros(len(self.branch)) + floor,
+            self.candidates,
+        )
+        is_high = p >= floors[trie.path[items, 1]]
+        (branches,) = (self.branch * self.tail.peak >= floors).nonzero()
+        if not len(branches):
+            return items[is_high], p[is_high]
+        owner, leaves = spread(trie.first_leaf[1][branches], trie.first_leaf[1][branches + 1])
+        others, branch = trie.item[leaves], branches[owner]
+        chances = self.branch[branch] * self.tail.factor[others]
+        (found,) = (chances >= floors[branch]).nonzero()
+        found = found[self._is_allowed(others[found]) > _is_in(others[found], self.item)]
+        return np.append(items[is_high], others[found]), np.append(p[is_high], chances[found])
+
+    @cached_property
+    def _best(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """Kept, since the same user is auctioned again under other bids and rules."""
+        return {}
 
     def _in_tail(self, items: np.ndarray) -> np.ndarray:
         return self.branch[self.tail.trie.path[items, 1]] * self.tail.factor[items]

@@ -10,6 +10,7 @@ from gemrec.options import option
 MAX_LAMBDA = 1000.0
 MAX_BEAM = 1000
 MAX_SLOTS = 200  # of a feed or a screen
+_DISCOUNTS = 1 / np.log2(np.arange(MAX_SLOTS) + 2)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class ScreensConfig:
     min_gap: int = option(2, "Fewest organic items between two ads", ge=0)
     first_ad_position: int = option(1, "Earliest position of an ad, from 1", ge=1)
     users: int = option(25_000, "Most test users to measure on; more are sampled", ge=2)
-    audit_trials: int = option(1000, "Screens that the audit replays with changed bids", ge=1)
+    audit_trials: int = option(500, "Screens that the audit replays with changed bids", ge=1)
 
     def rules(self, bid_scale: float) -> ScreenRules:
         layout = self.max_ads, self.min_gap, self.first_ad_position
@@ -92,7 +93,7 @@ class ClickRates:
 
     def weights(self, n: int) -> list[float]:
         """Past the fitted positions, attention falls as the default has it."""
-        default, fitted = 1 / np.log2(np.arange(n) + 2), self.position_weights[:n]
+        default, fitted = _DISCOUNTS[:n], self.position_weights[:n]
         last = fitted[-1] / default[len(fitted) - 1] if fitted else 1.0
         return [*fitted, *(last * default[len(fitted) :]).tolist()]
 

@@ -55,6 +55,8 @@ class Pairs:
         return Pairs(*np.divmod(np.unique(self.user * _USER + self.item), _USER))
 
     def by_user(self, users: int) -> list[np.ndarray]:
+        if users == 1:
+            return [self.item]
         order = self.user.argsort(kind="stable")
         return np.split(self.item[order], self.user[order].searchsorted(np.arange(1, users)))
 

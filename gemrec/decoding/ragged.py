@@ -50,6 +50,10 @@ def top(owner: np.ndarray, values: np.ndarray, owners: int, k: int) -> np.ndarra
     """Indices of each list's k largest values, in order. Ties go to the earlier element."""
     if len(values) <= k:
         return np.arange(len(values))
+    if owners == 1:
+        (near,) = (values >= np.partition(values, -k)[-k]).nonzero()
+        if len(near) == k:
+            return near
     kth = kth_largest(owner, values, owners, k)[owner]
     (near,) = (values >= kth).nonzero()
     if len(near) <= k or sizes_and_starts(owner[near], owners)[0].max() <= k:
@@ -61,5 +65,22 @@ def top(owner: np.ndarray, values: np.ndarray, owners: int, k: int) -> np.ndarra
 def log_softmax(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Normalise each of the consecutive, non-empty lists that have these sizes."""
     starts = sizes.cumsum() - sizes
+    if len(sizes) == 1:
+        shifted = values - values.max()
+        return shifted - np.log(np.exp(shifted).sum())
     shifted = values - np.maximum.reduceat(values, starts).repeat(sizes)
     return shifted - np.log(np.add.reduceat(np.exp(shifted), starts)).repeat(sizes)
+
+
+def runs(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of equal values starts, and where it ends."""
+    is_edge = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    (edges,) = is_edge.nonzero()
+    return edges[:-1], edges[1:]
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, at a fifth of its cost on a few hundred values."""
+    ordered = np.sort(values)
+    return ordered[runs(ordered)[0]]

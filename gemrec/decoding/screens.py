@@ -124,7 +124,7 @@ def best_ads(
         order = np.lexsort((row, -p[which] * amount))[:k]
         return [column[order] for column in (items[which], row, amount, p[which])]
 
-    _, _, amount, p = among(*clicks.candidates())
+    _, _, amount, p = among(*clicks.candidates)
     worth = max(p[-1] * amount[-1] * (1 - 1e-9) if len(p) == k else 0.0, 1e-300)
     with np.errstate(divide="ignore"):
         item, row, amount, p = among(*clicks.reaching(worth / bids.highest))

@@ -50,11 +50,19 @@ def showable(wanted: Pairs, bundle: Bundle) -> Pairs:
     return Pairs(wanted.user[is_kept], wanted.item[is_kept])
 
 
+def beam_lists(backbone: Backbone, held_out: HeldOut, excluded: Pairs) -> np.ndarray:
+    """The backbone's own rescored beams, with no click model."""
+    trie, lists, done = backbone.catalogue.trie, [], 0
+    for batch in held_out.batches():
+        barred = excluded.of_users(done, done := done + len(batch))
+        lists.append(search_organic(trie, batch.encoded_by(backbone), K, barred).item)
+    return np.concatenate(lists)
+
+
 def beam_ndcg(backbone: Backbone, held_out: HeldOut) -> float:
     """NDCG@10 of the backbone's own beam, seen items kept, by which training picks its weights."""
-    trie, batches = backbone.catalogue.trie, held_out.batches()
-    lists = [search_organic(trie, batch.encoded_by(backbone), K).item for batch in batches]
-    return float(Accuracy.of(np.concatenate(lists), held_out.chosen).ndcg.mean())
+    lists = beam_lists(backbone, held_out, Pairs.none())
+    return float(Accuracy.of(lists, held_out.chosen).ndcg.mean())
 
 
 def repeats_pay(bundle: Bundle, held_out: HeldOut) -> bool:

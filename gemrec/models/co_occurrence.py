@@ -67,6 +67,10 @@ class CoOccurrence:
             counts.append(weight[kept[found.argsort()]].astype(np.float32))
         return cls(np.concatenate(keys), np.concatenate(counts))
 
+    def without(self, is_gone: np.ndarray) -> "CoOccurrence":
+        is_kept = np.append(True, ~is_gone[np.array(np.divmod(self.keys[1:], _ROW))].any(0))
+        return CoOccurrence(self.keys[is_kept], self.counts[is_kept])
+
     def between(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
         wanted = earlier * _ROW + later
         at = self.keys.searchsorted(wanted, "right") - 1

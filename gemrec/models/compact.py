@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gemrec.models.catalogue import LEVELS, Catalogue
-from gemrec.models.co_occurrence import DECAY
-from gemrec.models.compact_decoder import CompactUsers, Frozen, code_logits
+from gemrec.models.compact_decoder import CompactUsers, Frozen
 from gemrec.models.config import ModelConfig
 from gemrec.models.devices import array, device_of, tensor
+from gemrec.models.frozen_transformer import FrozenTransformer, affine, feed_forward_weights, frozen
 from gemrec.models.sequences import Examples, Histories
 from gemrec.models.training import Loss, LossFunction
 from gemrec.models.transformer import Transformer, feed_forward
@@ -86,36 +86,31 @@ class Compact(nn.Module):
         vectors = torch.cat([self.vectors(part) for part in rows.split(_CHUNK)])
         ages = torch.arange(self.config.history, device=rows.device)
         repeat = self.repeat_bias(torch.tensor([[0], [1]], device=rows.device), ages)
+        heads = zip(self.heads, self.code.chunk(LEVELS), strict=True)
         return Frozen(
-            heads=[[w.detach() for w in weights] for weights in self._head_weights()],
-            prefixes=(_GAIN * self.prefix).chunk(LEVELS - 1),
-            modes=self.mode.detach().unbind(),
-            vectors=vectors,
+            vectors=frozen(vectors),
             lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
+            flags=frozen(self.flag),
+            opening=frozen(self.opening),
+            input_norm=(frozen(self.input_norm.weight), frozen(self.input_norm.bias)),
+            transformer=FrozenTransformer.of(self.transformer),
+            flag_head=affine(self.flag_head),
+            gap=_GAIN * frozen(self.gap),
+            query=affine(self.query),
             repeat=array(repeat),
+            modes=frozen(self.mode[0].lerp(self.mode, self.config.ad_correction)),
+            prefixes=np.split(_GAIN * frozen(self.prefix), LEVELS - 1),
+            heads=[(*feed_forward_weights(head), frozen(codes.T)) for head, codes in heads],
             catalogue=self.catalogue,
             config=self.config,
         )
 
-    @torch.inference_mode()
     def encode(self, histories: Histories) -> CompactUsers:
-        frozen = self.frozen
-        past = histories.to(frozen.vectors.device)
-        states = self.states(F.embedding(past.item, frozen.vectors), past.is_ad)
-        state = states[torch.arange(len(states)), past.length]
-        age = histories.length.numpy()[:, None] - 1 - np.arange(past.item.shape[1])
-        is_ad, seen = histories.is_ad.numpy(), np.where(age >= 0, histories.item.numpy(), -1)
-        bias, recency = frozen.repeat[is_ad, age], DECAY**age * ((age >= 0) & (is_ad == 0))
-        ad_logit = array(self.ad_logit(state, past.gap))
-        return CompactUsers(frozen, state, ad_logit, self.queries(state), seen, bias, recency)
+        return self.frozen.encode(*(values.numpy() for values in vars(histories).values()))
 
     def objective(self, examples: Examples, sponsored: np.ndarray, seed: int) -> LossFunction:
         choices = _choices(self.catalogue, sponsored, device_of(self))
         return lambda chosen, step: self._loss(examples[chosen], choices, (seed, step))
-
-    def _head_weights(self) -> list[list[Tensor]]:
-        levels = zip(self.heads, self.code.chunk(LEVELS), strict=True)
-        return [[*layers.parameters(), codes] for layers, codes in levels]
 
     def _loss(
         self, examples: Examples, choices: list[tuple[Tensor, ...]], seed: tuple[int, int]
@@ -143,14 +138,14 @@ class Compact(nn.Module):
         ad_logit = self.ad_logit(state, steps.gap(first[row], start[row] + before[row, position]))
         flag_loss = F.binary_cross_entropy_with_logits(ad_logit, is_ad.float(), reduction="sum")
 
-        heads = self._head_weights()
         context, code_losses = state + F.embedding(is_ad, self.mode), []
         for level, (prefix_of, barred, has_choice) in enumerate(choices):
             if level:
                 context = context + _GAIN * F.embedding(self.codes[item, level - 1], self.prefix)
             node = prefix_of[item] + is_ad * (len(barred) // 2)
             rows = has_choice[node].nonzero()[:, 0]
-            logits = code_logits(context.index_select(0, rows), heads[level])
+            hidden = context.index_select(0, rows)
+            logits = F.linear(hidden + self.heads[level](hidden), self.code.chunk(LEVELS)[level])
             logits.detach().masked_fill_(barred.index_select(0, node[rows]), -torch.inf)
             code = self.codes[item[rows], level] % self.catalogue.codebook_size
             code_losses.append(F.cross_entropy(logits, code, reduction="sum"))

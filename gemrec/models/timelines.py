@@ -8,7 +8,7 @@ import torch
 from gemrec.columns import KINDS
 from gemrec.decoding.organic import Pairs
 from gemrec.decoding.ragged import sizes_and_starts
-from gemrec.models.sequences import Histories, Steps
+from gemrec.models.sequences import Histories
 
 NO_KIND = len(KINDS)  # the other values of `kind` are places in KINDS
 _PER_EVENT = ("user", "item", "is_ad", "kind", "time")
@@ -35,8 +35,14 @@ class Timelines:
     def latest(self, span: int) -> Histories:
         """What a backbone reads."""
         sizes, starts = sizes_and_starts(self.user, len(self))
-        steps = Steps(*(torch.from_numpy(x.astype(np.int64)) for x in (self.item, self.is_ad)))
-        return steps.histories(torch.from_numpy(starts), torch.from_numpy(starts + sizes), span)
+        length, end = np.minimum(sizes, span), starts + sizes
+        offsets = np.arange(length.max())
+        at = np.minimum((end - length)[:, None] + offsets, len(self.item) - 1)
+        is_real = offsets < length[:, None]
+        ads = np.concatenate([[0], self.is_ad.nonzero()[0]])
+        gap = end - np.maximum(ads[np.maximum(ads.searchsorted(end) - 1, 0)], starts)
+        fields = self.item[at] * is_real, (self.is_ad[at] & is_real).astype(np.int64), length, gap
+        return Histories(*map(torch.from_numpy, fields))
 
     def then(self, item: np.ndarray, is_ad: np.ndarray) -> "Timelines":
         """One more step for each user, taken now."""

@@ -9,8 +9,9 @@ import torch
 from gemrec.bundles.recommender import Bundle
 from gemrec.errors import RequestError
 from gemrec.models.backbone import restore_backbone, weights_of
+from gemrec.models.catalogue import Catalogue
 from gemrec.models.devices import device_of
-from gemrec.models.quantiser import number_collisions
+from gemrec.models.stable_ids import numbered_after
 from gemrec.models.text import embed_texts
 from gemrec.serving.schema import by_id, flag
 
@@ -34,22 +35,27 @@ def with_items(
     longest = _LONGEST * max(1.0, np.abs(old.features).max())
     if not (np.abs(features) <= longest).all():
         raise RequestError("A new item's vector is far larger than any in the catalogue.")
-    codes = np.concatenate([old.codes[:, :-1], bundle.quantiser(vectors).numpy()])
-    order = np.append(old.codes[:, -1], len(old) + np.arange(len(ids)))  # new items count last
+    codes = numbered_after(old.codes, bundle.quantiser(vectors).numpy(), np.arange(len(ids)))
     catalogue = replace(
         old,
         ids=old.ids + ids,
         titles=old.titles + [titles.get(name, name) for name in ids],
-        codes=number_collisions(codes, order),
+        codes=np.concatenate([old.codes, codes]),
         features=np.concatenate([old.features, features]),
         popularity=np.pad(old.popularity, (0, len(ids))),
     )
+    return grown(bundle, catalogue)
+
+
+def grown(bundle: Bundle, catalogue: Catalogue) -> Bundle:
+    """The bundle for a catalogue that has more items after its own."""
+    more = 0, len(catalogue) - len(bundle.catalogue)
     backbone = restore_backbone(bundle.backbone.config, catalogue, weights_of(bundle.backbone))
     return replace(
         bundle,
         backbone=backbone.to(device_of(bundle.backbone)),
-        bids=np.pad(bundle.bids, (0, len(ids))),
-        is_available=np.pad(bundle.is_available, (0, len(ids)), constant_values=True),
+        bids=np.pad(bundle.bids, more),
+        is_available=np.pad(bundle.is_available, more, constant_values=True),
         counts=bundle.counts and bundle.counts.grown(len(catalogue)),
     )
 

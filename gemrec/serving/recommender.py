@@ -173,11 +173,11 @@ class Recommender:
     ) -> None:
         """Add items by their text, or their vector. They can be recommended and bid on at once."""
         with self._editing:
-            grown = with_items(self.bundle, items, {} if titles is None else titles)
+            larger = with_items(self.bundle, items, {} if titles is None else titles)
             with self._swapping:
                 for book in list(self._books.values()):
-                    book.tree(grown.catalogue)
-                self.bundle = grown
+                    book.tree(larger.catalogue)
+                self.bundle = larger
 
     def set_available(self, items: Mapping[str, bool]) -> None:
         """An item that is not available is never shown, not even as an ad. `save` keeps it so."""

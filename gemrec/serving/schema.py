@@ -98,6 +98,8 @@ def item_id(value: Any) -> str:
 
 def seconds(name: str, value: Any) -> float | None:
     """A time as Unix seconds. pandas' marks for a missing one count as None."""
+    if type(value) in (int, float) and abs(value) <= _LATEST_SECONDS:
+        return float(value)
     moment = value
     if isinstance(moment, np.datetime64):
         moment = moment.astype("datetime64[us]").item()
@@ -196,6 +198,8 @@ Bids = Annotated[CheckedBids, checked(bids, json=dict[str, float] | list[dict[st
 
 
 def _step(value: Any) -> Step:
+    if type(value) is str:
+        return value
     if isinstance(value, Mapping):
         fields = {"item_id" if key == "ad" else key: entry for key, entry in value.items()}
         try:

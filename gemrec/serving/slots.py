@@ -10,7 +10,7 @@ from gemrec.decoding.auction import Auctions, Result
 from gemrec.decoding.bids import Bids, BidTree, Overlay
 from gemrec.decoding.config import AuctionRules
 from gemrec.decoding.frontier import Ranking
-from gemrec.decoding.organic import Pairs, search_organic
+from gemrec.decoding.organic import Pairs
 from gemrec.models.timelines import Timelines
 from gemrec.serving.organic import organic_lists
 from gemrec.serving.requests import SlotOptions
@@ -117,8 +117,3 @@ def _without(bids: Bids, excluded: Pairs) -> Bids:
     if not is_ad.any():
         return bids
     return Overlay(trie, bids, excluded.user[is_ad], excluded.item[is_ad], np.zeros(is_ad.sum()))
-
-
-def fill_slots(backbone, histories, bids, rules, draws, *, k, excluded):  # type: ignore  # noqa
-    organic = search_organic(backbone.catalogue.trie, backbone.encode(histories), k, excluded).item
-    yield Filled(organic[:, 0], draws[0] < 0, 0 * draws[0], 0 * draws[0], organic, None)

@@ -67,7 +67,7 @@ def screens(
     points = {load: rules_for(bundle, ScreenOptions(ad_load=load), config.n) for load in loads}
 
     # The first few are the feed's sample. Each part stays in order of length, which saves padding.
-    is_fed = np.isin(np.arange(len(test)), test.sampled(_FEED_USERS, seed))
+    is_fed = np.isin(np.arange(len(test)), test.sampled(min(_FEED_USERS, len(test) // 5 + 1), seed))
     test = test[np.argsort(~is_fed, kind="stable")]
     traffic, rows = Traffic.of(bundle, test, bids), []
     for row in _rows(bundle, tuning, traffic, test[: is_fed.sum()], tree, points, seed):

@@ -39,6 +39,21 @@ def test_the_one_pass_loss_is_what_decoding_gives_step_by_step(untrained, catalo
     assert {name: term.item() for name, term in loss.terms.items()} == pytest.approx(expected, 1e-4)
 
 
+def test_a_basket_is_predicted_from_what_came_before_it(untrained, catalogue):
+    """The loss is that of requests that each stop where their basket opens. Step 4 is a view."""
+    backbone, everything = untrained("compact"), np.arange(40)
+    items, basket = np.r_[3, 7, 3, 8, 5, 8, 3, 9, 1], np.r_[0, 0, 1, 1, 2, 3, 3, 3, 3]
+    examples = Examples.cut(Steps.of(items, 0 * items), np.r_[9], 6, basket, np.arange(9) != 4)
+    loss = backbone.objective(examples, SPONSORED, seed=0)(np.arange(len(examples.end)), 0)
+    expected = 0.0
+    for step in (0, 1, 2, 3, 5, 6, 7, 8):
+        history = [catalogue.ids[item] for item in items[basket < basket[step]]]
+        encoded = backbone.encode(Users.of([history], catalogue).timelines.latest(5))
+        scores = encoded.item_scores(0 * everything, everything)
+        expected += np.logaddexp.reduce(scores) - scores[items[step]]
+    assert (loss.count, loss.terms["item"].item()) == (8, pytest.approx(expected, 1e-4))
+
+
 def test_co_occurrence_by_hand(untrained, catalogue):
     counted = catalogue.counting(np.array([0, 0, 0, 1, 1]), np.array([1, 2, 3, 1, 2]))
     backbone = untrained("compact")

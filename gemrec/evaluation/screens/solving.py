@@ -12,7 +12,7 @@ from gemrec.evaluation.screens.outcomes import Traffic
 
 _ALPHAS = np.array([0.5, 1, 2, 4, 12])
 _FIRST_POSITIONS = (1, 3, 6)
-_COSTS = np.geomspace(1e-3, 16, 15)  # in units of the top item's mean probability
+_COSTS = np.geomspace(2e-3, 16, 22)  # in units of the top item's mean probability
 _PLACES = 24  # at least so many are counted, for requests with a larger n
 _BETWEEN = np.geomspace(_ALPHAS[0], _ALPHAS[-1], 47)
 _SHORTFALL = 0.05  # of the load, past which an α does not reach it

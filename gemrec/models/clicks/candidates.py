@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemrec.decoding.frontier import EncodedUsers
-from gemrec.decoding.organic import BEAM, FIRST_BEAM, first_codes, organic_beam
-from gemrec.decoding.ragged import log_softmax, sizes_and_starts, top
+from gemrec.decoding.organic import first_codes, organic_beam
+from gemrec.decoding.ragged import distinct, log_softmax, runs, sizes_and_starts, top
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.clicks.counts import Counts
 from gemrec.models.clicks.habits import Habits
@@ -19,10 +19,12 @@ from gemrec.models.co_occurrence import CoOccurrence
 from gemrec.models.config import ModelConfig
 from gemrec.models.timelines import Timelines
 
+_BEAM, _FIRST_BEAM = 32, 16  # twice these add 1% of NDCG, and a sixth to a request's time
 _OWN, _NEIGHBOURS = 150, 50  # most candidates from the history, and from each table of pairs
 _LATEST, _FAVOURITES = 8, 40  # items of the history whose neighbours are looked up
 _OFF_BEAM = 1.0  # an item outside the beam counts as this far behind its last
 _PRIOR_SCALE = 0.3  # the weighted signals are about this much too sure of themselves
+_SHARE_SCALE = 10.0  # for what followed an item as a share of its events, which log1p then bends
 _SMOOTHING = 0.3  # events
 
 
@@ -64,16 +66,18 @@ def candidates(
 ) -> Candidates:
     users, items, trie = len(past), len(catalogue), catalogue.trie
     branches = first_codes(trie, encoded)
-    leaves = organic_beam(branches, BEAM, first_width=FIRST_BEAM)
+    leaves = organic_beam(branches, _BEAM, first_width=_FIRST_BEAM)
     habits = Habits.of(past, items)
     own = Weighted(habits.user * items + habits.item, habits.by_visit[:, None])
     weights = np.stack([habits.by_step, habits.by_visit], 1)
-    following = neighbours(catalogue.co_occurrence, habits, weights, _LATEST, items)
+    shares = _SHARE_SCALE * habits.by_step / (catalogue.popularity[habits.item] + 2)
+    onward = np.array([*weights.T, shares, shares * (habits.by_step >= 1)]).T
+    following = neighbours(catalogue.co_occurrence, habits, onward, _LATEST, items)
     similar = neighbours(counts.similarity, habits, weights[:, ::-1], _FAVOURITES, items)
     selling, volumes, days = best_sellers(catalogue, counts, past.now)
     beam = leaves.user * items + leaves.item
     related = (table.best(_NEIGHBOURS, users, items) for table in (following, similar))
-    keys = np.unique(np.concatenate([beam, own.best(_OWN, users, items), *related, *selling]))
+    keys = distinct(np.concatenate([beam, own.best(_OWN, users, items), *related, *selling]))
     user, item = np.divmod(keys, items)
     sizes, starts = sizes_and_starts(user, users)
 
@@ -106,6 +110,7 @@ def candidates(
         in_beam,
         np.log1p(popularity),
         popularity == 0,
+        counts.is_added[item],
         counts.repeat_rate[item],
     ]
     timing = [np.isfinite(past.now), np.log1p(10 * volumes[:, 1])]
@@ -115,7 +120,7 @@ def candidates(
         learnt,
         pairs,
         alike,
-        behind_the_best(np.hstack([learnt, pairs[:, ::2], alike[:, :1]])),
+        behind_the_best(np.hstack([learnt, pairs[:, ::4], alike[:, :1]])),
         habit,
         _sales(counts, item, past.now[user], days[user], volumes[user]),
         user_features[user],
@@ -131,9 +136,11 @@ def neighbours(
     chosen = top(habits.user, weights[:, 0], len(habits.user_features), sources)
     owner, other, weight = table.pairs_of(habits.item[chosen])
     source = chosen[owner]
-    keys, index = np.unique(habits.user[source] * items + other, return_inverse=True)
-    sums = [np.bincount(index, weight * column[source], len(keys)) for column in weights.T]
-    return Weighted(keys, np.array(sums).T)
+    keys = habits.user[source] * items + other
+    order = keys.argsort()
+    first, _ = runs(keys[order])
+    values = weights.take(source[order], 0) * weight[order, None]
+    return Weighted(keys[order[first]], np.add.reduceat(values, first) if len(first) else values)
 
 
 def _text_similarities(
@@ -143,7 +150,7 @@ def _text_similarities(
     texts, users = catalogue.unit_features, len(habits.user_features)
     similarities = np.zeros((len(item), 3))
     ends, bounds = (owner.searchsorted(np.arange(users + 1)) for owner in (habits.user, user))
-    for row in np.flatnonzero(np.diff(ends)):
+    for row in (ends[1:] > ends[:-1]).nonzero()[0]:
         own, wanted = slice(*ends[row : row + 2]), slice(*bounds[row : row + 2])
         chosen = own.start + np.argsort(-weights[own].sum(1), kind="stable")[:_FAVOURITES]
         cosines, shares = texts[item[wanted]] @ texts[habits.item[chosen]].T, weights[chosen]
@@ -176,7 +183,8 @@ def _sales(
     features = np.zeros((len(item), len(WINDOWS) + 1))
     is_late = now > counts.log_ends_at
     for sales, is_read in ((counts.sales, ~is_late), (counts.latest_sales, is_late)):
-        if len(rows := np.flatnonzero(is_read & (day > 0))):
+        if (is_read := is_read & (day > 0)).any():
+            rows = slice(None) if is_read.all() else is_read
             sold, idle = sales.before(item[rows], day[rows])
             features[rows, :-1] = np.log((sold + _SMOOTHING) / (volume[rows] + _SMOOTHING))
             features[rows, -1] = np.log(idle)

@@ -16,6 +16,7 @@ _REPEAT_PRIOR = 10  # events' worth of the shop's own repeat rate
 class Counts:
     similarity: CoOccurrence
     repeat_rate: np.ndarray  # the share of an item's events that repeat an earlier visit's
+    is_added: np.ndarray  # whether it joined the catalogue after training
     sales: Sales  # of no test step
     # Of every event, for requests after the log's last. Evaluation makes none of those.
     latest_sales: Sales
@@ -33,7 +34,13 @@ class Counts:
         is_known = (is_training | log.is_before_test) & log.is_choice
         sales = Sales.count(log.item[is_known], log.time[is_known])
         similarity = CoOccurrence.similarity(user, item)
-        return cls(similarity, rate.astype(np.float32), sales, Sales.count(item[:0], time[:0]))
+        return cls(
+            similarity,
+            rate.astype(np.float32),
+            np.zeros(items, bool),
+            sales,
+            Sales.count(item[:0], time[:0]),
+        )
 
     def up_to_date(self, log: Log) -> "Counts":
         """Knowing what sold up to the log's very end, held-out steps and all."""
@@ -43,5 +50,8 @@ class Counts:
         return replace(self, latest_sales=latest, log_ends_at=float(np.nanmax(log.time)))
 
     def grown(self, items: int) -> "Counts":
-        rate = self.repeat_rate
-        return replace(self, repeat_rate=np.pad(rate, (0, items - len(rate)), "median"))
+        more = 0, items - len(self.is_added)
+        is_added = np.pad(self.is_added, more, constant_values=True)
+        return replace(
+            self, repeat_rate=np.pad(self.repeat_rate, more, "median"), is_added=is_added
+        )

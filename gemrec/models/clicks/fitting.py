@@ -6,6 +6,7 @@ differs between shops, where text may say little and people may buy the same thi
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -15,18 +16,28 @@ from torch.nn import functional as F
 from gemrec.decoding.organic import Pairs
 from gemrec.decoding.ragged import places
 from gemrec.models.clicks.candidates import Candidates
-from gemrec.models.clicks.model import PRIOR_BIAS, ClickModel, ClickWeights, prior_tail, tail_inputs
+from gemrec.models.clicks.cold import forgetting
+from gemrec.models.clicks.model import (
+    PRIOR_BIAS,
+    ClickModel,
+    ClickWeights,
+    branch_inputs,
+    item_inputs,
+    prior_tail,
+    tail_inputs,
+)
 from gemrec.models.config import TrainConfig
 from gemrec.models.log import HeldOut
 from gemrec.models.timelines import Timelines
 from gemrec.models.training import Loss, fit
 
 _HIDDEN = (64, 32)
-_EPOCHS, _BATCH, _STEPS = 8, 2048, (150, 4000)
+_EPOCHS, _BATCH, _STEPS = 8, 2048, (60, 3000)
 _ALL_KEPT = 24  # of a user's misses, by the prior; later ones are sampled, and weigh more
 _PLAIN_IDS, _NO_TIME = 0.25, 0.15  # shares of the users, since requests may give no times
 _STARTED, _NEWCOMERS = 0.25, 0.1  # shares of the users who also stand for those requests
 _SHORT_HISTORIES = (0, 0, 1, 2)
+_FORGOTTEN = 0.1  # share of the items that every other batch sees as just added
 _CHECKED = 0.1  # share of the users on whom the best weights are picked
 _TAIL_SAMPLE = 32  # items drawn for each user
 
@@ -38,13 +49,15 @@ class Sample:
     found: Candidates
     is_hit: np.ndarray
     weight: np.ndarray
-    tail: Pairs
+    tail_user: np.ndarray
+    tail_features: np.ndarray  # the inputs of the item's first code, then its own
     tail_is_hit: np.ndarray
 
 
 def fitted_weights(model: ClickModel, held_out: HeldOut, seed: int) -> ClickWeights:
     rng = np.random.default_rng(seed)
-    samples = [_sample(model, past, targets, rng) for past, targets in _tasks(held_out, rng)]
+    models = cycle([model, forgetting(model, rng.random(len(model.catalogue)) < _FORGOTTEN)])
+    samples = [_sample(next(models), *task, rng) for task in _tasks(held_out, rng)]
     if not any(sample.is_hit.any() for sample in samples):
         return ClickWeights()
     weights = ClickWeights(_fit_network(samples, rng, seed))
@@ -75,11 +88,14 @@ def _sample(model: ClickModel, past: Timelines, targets: Pairs, rng: np.random.G
     drawn = np.arange(len(past)).repeat(_TAIL_SAMPLE) * items
     tail = np.concatenate([wanted, drawn + rng.integers(items, size=len(drawn))])
     is_outside = ~np.isin(tail, keys)
+    user, item = np.divmod(tail[is_outside], items)
+    branch = branch_inputs(found)[user, model.catalogue.trie.path[item, 1]]
     return Sample(
         replace(found, **per_candidate),
         is_hit[kept],
         1 / chance[kept],
-        Pairs(*np.divmod(tail[is_outside], items)),
+        user,
+        np.hstack([branch, item_inputs(model.catalogue.popularity[item])]),
         (np.arange(len(tail)) < len(wanted))[is_outside],
     )
 
@@ -124,7 +140,7 @@ def _fit_network(
         ),
         loss=loss,
         validate=lambda: -float(loss(checked).terms["click"]),
-        config=TrainConfig(steps=steps, learning_rate=5e-3, weight_decay=0.5, validations=15),
+        config=TrainConfig(steps=steps, learning_rate=5e-3, weight_decay=0.1, validations=15),
         seed=seed,
     )
     with torch.no_grad():
@@ -137,10 +153,8 @@ def _fit_tail(model: ClickModel, weights: ClickWeights, samples: list[Sample]) -
     """Poisson regression, by Newton's method. The drawn items stand for the whole catalogue."""
     catalogue, rows = model.catalogue, []
     for sample in samples:
-        found, user, item = sample.found, sample.tail.user, sample.tail.item
-        inputs = tail_inputs(found, weights.probabilities(found) * sample.weight)
-        branch = found.branch_log_p[user, catalogue.trie.path[item, 1]]
-        rows.append(np.column_stack([inputs[user], branch, np.log1p(catalogue.popularity[item])]))
+        inputs = tail_inputs(sample.found, weights.probabilities(sample.found) * sample.weight)
+        rows.append(np.hstack([inputs[sample.tail_user], sample.tail_features]))
     x, is_hit = np.concatenate(rows), np.concatenate([sample.tail_is_hit for sample in samples])
     hits, drawn, exposure = x[is_hit].sum(0), x[~is_hit], len(catalogue) / _TAIL_SAMPLE
     start = prior_tail(inputs, catalogue)

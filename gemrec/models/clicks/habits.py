@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gemrec.columns import KINDS, RETURN
-from gemrec.decoding.ragged import sizes_and_starts
+from gemrec.decoding.ragged import runs, sizes_and_starts
 from gemrec.models.clicks.sales import DAY
 from gemrec.models.timelines import Timelines
 
@@ -33,7 +33,7 @@ class Habits:
         events, starts = sizes_and_starts(user, users)
         last = (starts + events - 1)[user]
         opens_visit = np.ones(len(user), bool)
-        opens_visit[1:] = ~(np.diff(past.time) <= VISIT_GAP) | (user[1:] != user[:-1])
+        opens_visit[1:] = ~(past.time[1:] - past.time[:-1] <= VISIT_GAP) | (user[1:] != user[:-1])
         visit = opens_visit.cumsum()
         steps_ago, visits_ago = last - np.arange(len(user)), visit[last] - visit
         days_ago = np.maximum(past.now[user] - past.time, 0) / DAY
@@ -48,14 +48,13 @@ class Habits:
         ]
         is_kind = past.kind[:, None] == np.arange(len(KINDS))
         lately = [is_kind, is_kind * fading[1][:, :1], past.is_ad[:, None]]
-        weights = np.hstack([np.hstack(fading) * is_wanted[:, None], *lately])
+        weights = np.concatenate([np.concatenate(fading, 1) * is_wanted[:, None], *lately], 1)
 
         keys = user * items + past.item
         order = keys.argsort(kind="stable")
-        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        repeats = np.diff(first, append=len(keys))
+        first, end = runs(keys[order])
         sums = np.add.reduceat(weights[order], first) if len(first) else weights
-        earliest, latest = order[first], order[first + repeats - 1]
+        earliest, latest, repeats = order[first], order[end - 1], end - first
         owner = user[latest]
 
         visits = np.bincount(user, opens_visit, users)

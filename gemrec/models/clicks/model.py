@@ -1,7 +1,7 @@
 """From a history to every item's chance of a click.
 
-A small network scores the candidates. Any other item's chance is a power of its first code's
-probability, times a power of its popularity, so that no search has to visit it.
+A small network scores the candidates. Any other item's chance is a function of its first code's
+probability times one of its popularity, so that no search has to visit it.
 """
 
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class ClickWeights:
     """All that is fitted on validation. With none of it, the prior stands."""
 
     layers: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # weights, biases
-    tail: np.ndarray | None = None  # of `tail_inputs`, then of log P(first code) and of popularity
+    tail: np.ndarray | None = None  # of `tail_inputs`, then `branch_inputs`, then `item_inputs`
 
     def probabilities(self, found: Candidates) -> np.ndarray:
         logits = found.prior + PRIOR_BIAS
@@ -63,7 +63,7 @@ class ClickModel:
         tail = (
             prior_tail(inputs, self.catalogue) if self.weights.tail is None else self.weights.tail
         )
-        branches = np.exp((inputs @ tail[:-2])[:, None] + tail[-2] * found.branch_log_p)
+        branches = np.exp((inputs @ tail[:-4])[:, None] + branch_inputs(found) @ tail[-4:-2])
         branches = np.minimum(branches, 0.5 / self._tail.peak)
         sizes, starts = sizes_and_starts(found.user, len(past))
         return [
@@ -73,8 +73,8 @@ class ClickModel:
 
     @cached_property
     def _tail(self) -> Tail:
-        power = 0.0 if self.weights.tail is None else self.weights.tail[-1]
-        return Tail(self.catalogue.trie, (1.0 + self.catalogue.popularity) ** power)
+        weights = np.zeros(2) if self.weights.tail is None else self.weights.tail[-2:]
+        return Tail(self.catalogue.trie, np.exp(item_inputs(self.catalogue.popularity) @ weights))
 
 
 def tail_inputs(found: Candidates, p: np.ndarray) -> np.ndarray:
@@ -83,8 +83,19 @@ def tail_inputs(found: Candidates, p: np.ndarray) -> np.ndarray:
     return np.column_stack([np.ones_like(expected), np.log(expected), found.user_features])
 
 
+def branch_inputs(found: Candidates) -> np.ndarray:
+    """[users, first codes, 2]: the log-probability, as it is and with a floor under it."""
+    log_p = found.branch_log_p
+    return np.stack([log_p, np.logaddexp(log_p, -np.log(log_p.shape[1]))], -1)
+
+
+def item_inputs(popularity: np.ndarray) -> np.ndarray:
+    """[items, 2]. The second tells the items that have had next to no event."""
+    return np.stack([np.log1p(popularity), 1 / (1 + popularity)], -1)
+
+
 def prior_tail(inputs: np.ndarray, catalogue: Catalogue) -> np.ndarray:
     """A small share of the clicks, spread over the first codes as the backbone has it."""
-    trie, weights = catalogue.trie, np.zeros(inputs.shape[1] + 2)
-    weights[0], weights[-2] = np.log(0.1 * len(trie.code[1]) / len(trie)), 1.0
+    trie, weights = catalogue.trie, np.zeros(inputs.shape[1] + 4)
+    weights[0], weights[-4] = np.log(0.1 * len(trie.code[1]) / len(trie)), 1.0
     return weights

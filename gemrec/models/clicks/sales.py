@@ -8,6 +8,7 @@ import numpy as np
 
 DAY = 86_400
 WINDOWS = np.array([3, 14, 60, 240])  # days
+_EDGES = np.append(WINDOWS[::-1], 0)
 _TRENDING_DAYS = 28
 _TRENDING = 40
 _DAYS = 2**23  # keys are item * this + day, with room for days before 1970
@@ -27,20 +28,24 @@ class Sales:
         keys, counts = np.unique(item[is_dated] * _DAYS + _day(time[is_dated]), return_counts=True)
         return cls(np.append(-1, keys), np.append(0, counts.cumsum()))
 
+    def without(self, is_gone: np.ndarray) -> "Sales":
+        is_kept = np.append(True, ~is_gone[self.keys[1:] // _DAYS])
+        return Sales(self.keys[is_kept], np.diff(self.totals, prepend=0)[is_kept].cumsum())
+
     def __bool__(self) -> bool:
         return len(self.keys) > 1
 
-    def day_of(self, time: np.ndarray) -> np.ndarray:
+    def day_of(self, time: float) -> int:
         """A time past the table's end counts as the day after it: nothing newer is known."""
-        return np.minimum(_day(time), self._by_day[0][-1] + 1)
+        return min(int(time // DAY) + _ORIGIN, int(self._by_day[0][-1]) + 1)
 
     def before(self, item: np.ndarray, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each item's events in the `WINDOWS` before `day`, and the days since its last one."""
-        edges = (item * _DAYS + day)[:, None] - np.append(0, WINDOWS)
+        edges = (item * _DAYS + day)[:, None] - _EDGES  # rising, which the search is quick on
         at = self.keys.searchsorted(edges) - 1
         totals = self.totals[at]
-        idle = np.minimum(edges[:, 0] - self.keys[at[:, 0]], WINDOWS[-1])
-        return totals[:, :1] - totals[:, 1:], np.where(at[:, 0] > 0, idle, WINDOWS[-1])
+        idle = np.minimum(edges[:, -1] - self.keys[at[:, -1]], WINDOWS[-1])
+        return totals[:, -1:] - totals[:, -2::-1], idle
 
     @cached_property
     def market(self) -> Callable[[int], tuple[np.ndarray, np.ndarray]]:
