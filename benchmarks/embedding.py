@@ -14,7 +14,7 @@ from gemrec.columns import TEXT
 from gemrec.models.config import EmbeddingConfig
 from gemrec.models.text import embed_texts
 
-SAMPLE = 1000
+SAMPLE = 2000
 
 
 def plain(texts: list[str], config: EmbeddingConfig) -> np.ndarray:
@@ -33,8 +33,9 @@ def main(items: str) -> None:
         vectors[name] = embed(texts, config)
         seconds[name] = time.process_time() - started
         print(f"{name:7} {seconds[name]:.1f} s for {len(texts):,} texts")
-    gap = np.abs(vectors["plain"] - vectors["gemrec"]).max()
-    print(f"{seconds['plain'] / seconds['gemrec']:.2f} times as fast; largest difference {gap:.1e}")
+    cosines = (vectors["plain"] * vectors["gemrec"]).sum(1)
+    print(f"{seconds['plain'] / seconds['gemrec']:.2f} times as fast")
+    print(f"Cosine with the plain vectors: mean {cosines.mean():.4f}, least {cosines.min():.4f}")
 
 
 if __name__ == "__main__":

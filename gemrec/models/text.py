@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence, Sized
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from gemrec.errors import GemrecError
+from gemrec.models import int8
 from gemrec.models.config import EmbeddingConfig
 from gemrec.models.devices import best_device
 from gemrec.progress import Progress, Watcher, unwatched
 
 COMPONENTS = 128
 _CHUNK = 4096
+_INT8_FROM, _INT8_SAMPLE, _INT8_COSINE = 1000, 16, 0.99
 _BATCH_TOKENS = (1024, 32_768)  # on a CPU, where a batch should fit the cache, and on a GPU
 
 
@@ -25,10 +28,10 @@ def embed_texts(
     embedder = _load(config)
     found: dict[str, np.ndarray] = {}
     distinct = sorted(set(texts))
-    for batch in _batches(distinct, embedder.tokenizer, embedder.max_seq_length):
-        encoded = embedder.encode(batch, batch_size=len(batch), normalize_embeddings=True)
-        found.update(zip(batch, encoded, strict=True))
-        watch(Progress(len(found), len(distinct)))
+    with int8.int8_layers(embedder) if _suits_int8(embedder, distinct) else nullcontext():
+        for batch in _batches(distinct, embedder.tokenizer, embedder.max_seq_length):
+            found.update(zip(batch, _encode(embedder, batch), strict=True))
+            watch(Progress(len(found), len(distinct)))
     vectors = np.stack([found[text] for text in texts])
     for row in (row for row, text in enumerate(texts) if not text):
         noise = np.random.default_rng(id_hash(ids[row])).standard_normal(vectors.shape[1])
@@ -39,9 +42,10 @@ def embed_texts(
 def _load(config: EmbeddingConfig) -> Any:
     from sentence_transformers import SentenceTransformer  # seconds to import
 
-    device = best_device()
     try:
-        embedder = SentenceTransformer(config.model, device=str(device), revision=config.revision)
+        embedder = SentenceTransformer(
+            config.model, device=str(best_device()), revision=config.revision
+        )
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise GemrecError(
@@ -50,11 +54,21 @@ def _load(config: EmbeddingConfig) -> Any:
         ) from error
     embedder.float()  # half precision is several times slower on a CPU
     embedder.max_seq_length = min(config.max_tokens, embedder.max_seq_length or config.max_tokens)
-    if device.type == "cpu":
-        for layer in embedder.modules():
-            if isinstance(layer, nn.Linear):  # the same numbers, laid out as the product reads them
-                layer.weight.data = layer.weight.T.contiguous().T
     return embedder
+
+
+def _encode(embedder: Any, texts: list[str]) -> np.ndarray:
+    return embedder.encode(texts, batch_size=len(texts), normalize_embeddings=True)
+
+
+def _suits_int8(embedder: Any, texts: list[str]) -> bool:
+    """Whether there are texts enough to repay it, and a sample comes out nearly the same."""
+    if len(texts) < _INT8_FROM or best_device().type != "cpu" or not int8.is_available():
+        return False
+    sample = texts[:: len(texts) // _INT8_SAMPLE]
+    exact = _encode(embedder, sample)
+    with int8.int8_layers(embedder):
+        return bool((exact * _encode(embedder, sample)).sum(1).mean() >= _INT8_COSINE)
 
 
 def _batches(texts: list[str], tokenizer: Any, limit: int) -> Iterator[list[str]]:

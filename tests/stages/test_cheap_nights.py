@@ -8,7 +8,7 @@ import pytest
 
 from gemrec.columns import CODES
 from gemrec.files import read_json
-from gemrec.models import text
+from gemrec.models import int8, text
 from gemrec.models.config import EmbeddingConfig, QuantiserConfig
 from gemrec.models.hub import commit_of
 from gemrec.stages.embed import embed, read_vectors
@@ -37,6 +37,19 @@ def test_only_new_and_changed_texts_are_embedded(tmp_path_factory, monkeypatch):
     shorter = night(texts, second, config=replace(config, max_tokens=64))
     assert asked[2] == list(texts)
     np.testing.assert_allclose(read_vectors(second), read_vectors(shorter), atol=1e-5)
+
+
+@pytest.mark.skipif(not int8.is_available(), reason="This CPU has no 8-bit kernels")
+def test_many_texts_are_embedded_in_8_bits_unless_that_would_move_them(monkeypatch):
+    texts = [f"{colour} {thing}" for colour in ("red", "blue") for thing in ("tea", "steel kettle")]
+    exact = text.embed_texts(texts, texts, EmbeddingConfig())
+    monkeypatch.setattr(text, "_INT8_FROM", 4)
+    monkeypatch.setattr(text, "_INT8_SAMPLE", 4)
+    for least, is_exact in ((0.9, False), (0.99999, True)):
+        monkeypatch.setattr(text, "_INT8_COSINE", least)
+        found = text.embed_texts(texts, texts, EmbeddingConfig())
+        assert np.allclose(found, exact, atol=1e-5) == is_exact
+        assert (found * exact).sum(1).min() > 0.98
 
 
 @pytest.fixture
