@@ -17,6 +17,7 @@ from gemrec.datasets.demo import write_shop
 GEMREC = [sys.executable, "-m", "gemrec"]
 PATIENCE_SECONDS = 1800  # reached only when something hangs
 WORSE = "train.learning_rate=0"
+QUICK = ["screens.users=60", "screens.audit_trials=10"]
 
 
 def small_shop(folder: Path) -> Path:

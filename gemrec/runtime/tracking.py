@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlencode
 
 import mlflow
@@ -23,6 +23,7 @@ from gemrec.runtime import home
 Curve = Sequence[Mapping[str, float]]  # points in training, each with its `step`
 
 EXPERIMENT = "gemrec"
+_FIRST_METRIC = "revenue_per_1000"
 _KIND = "mlflow.experimentKind"
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 
@@ -82,13 +83,20 @@ def log_results(run_id: str, out: Path, trained: Path) -> None:
     client.log_artifacts(run_id, str(out / "figures"), "figures")
 
 
-def log_file(run_id: str, file: Path, folder: str | None = None) -> None:
-    mlflow.MlflowClient().log_artifact(run_id, str(file), folder)
+def log_file(run_id: str, file: Path) -> None:
+    mlflow.MlflowClient().log_artifact(run_id, str(file))
+
+
+def log_image(png: Path) -> str:
+    """Add it to the active run's figures, and return the address that serves it."""
+    mlflow.log_artifact(str(png), "figures")
+    query = {"run_uuid": cast(Run, mlflow.active_run()).info.run_id, "path": f"figures/{png.name}"}
+    return f"{ui_url()}/get-artifact?{urlencode(query)}"
 
 
 def log_sweep(run_id: str, table: Path) -> str:
     """Log one child run per λ, and return the link that compares them."""
-    mlflow.MlflowClient().log_artifact(run_id, str(table))
+    log_file(run_id, table)
     rows = {f"{row['lambda']:g}": row for row in read_sweep(table)}
     return compare_link(
         [log_child(run_id, f"λ = {lam}", {"lambda": lam}, row) for lam, row in rows.items()]
@@ -109,7 +117,9 @@ def log_child(
     status = "FAILED"
     try:
         described = [Param(key, str(value)) for key, value in parameters.items()]
-        client.log_batch(child, _metrics(metrics) + _curves(curve), described)
+        # The comparison opens on the first metric that was logged.
+        points = sorted(_metrics(metrics), key=lambda metric: metric.key != _FIRST_METRIC)
+        client.log_batch(child, points + _curves(curve), described)
         status = "FINISHED"
     finally:
         client.set_terminated(child, status)

@@ -1,6 +1,5 @@
 """What the Prefect UI shows of a run. Every piece of text is escaped, so it stays text."""
 
-import base64
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -49,7 +48,10 @@ def warn(text: str) -> None:
 
 
 def show_image(key: str, png: Path, description: str) -> None:
-    url = "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
+    """Kept in the active MLflow run, since Prefect prints an image's whole address under it."""
+    from gemrec.runtime import tracking
+
+    url = tracking.log_image(png)
     artifacts.create_image_artifact(url, key=key, description=escaped(description))
 
 

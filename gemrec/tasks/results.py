@@ -108,7 +108,6 @@ def log_sweep(run: Run, swept: Path) -> str:
     with TemporaryDirectory() as scratch:
         png = Path(scratch) / "frontier.png"
         frontier_png(swept, png)
-        tracking.log_file(run.id, png, "figures")
         show_image("frontier", png, "Revenue against relevance, as λ rises")
     return link
 

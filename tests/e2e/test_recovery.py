@@ -12,10 +12,10 @@ import pytest
 
 from gemrec.files import read_json
 from gemrec.runtime import store
-from tests.harness import alive, finish, start, until
+from tests.harness import QUICK, alive, finish, start, until
 
-STEPS = ("prepare", "embed", "tokenize", "market", "train", "evaluate", "sweep", "audit")
-SETTINGS = ("--preset=smoke", "--set=train.checkpoint_seconds=0")
+STEPS = ("prepare", "embed", "tokenize", "market", "train", "evaluate", "sweep", "audit", "screens")
+SETTINGS = ("--preset=smoke", "--set=train.checkpoint_seconds=0", *(f"--set={s}" for s in QUICK))
 
 
 def run(shop, home, out, *options, **environment):

@@ -7,7 +7,7 @@ import pytest
 from prefect.client.orchestration import SyncPrefectClient
 
 from tests.e2e.topology import Topology, postgres_programs
-from tests.harness import WORSE, finish, start, until
+from tests.harness import QUICK, WORSE, finish, start, until
 
 needs_postgres = pytest.mark.skipif(not postgres_programs(), reason="PostgreSQL is not installed")
 
@@ -20,6 +20,7 @@ def topology(tmp_path):
 
 def deploy(topology, shop, *options):
     arguments = ("deploy", "--data", shop, "--preset=smoke", *options)
+    arguments += tuple(f"--set={setting}" for setting in QUICK)
     return start(*arguments, home=topology.home, PREFECT_API_URL=topology.prefect)
 
 
@@ -60,10 +61,25 @@ def test_a_schedule_makes_a_champion_that_a_worse_model_does_not_displace(databa
         assert registry.get_run(champion.run_id).data.tags["prefect.flow_run_id"] == str(fired.id)
 
         worse = client.create_flow_run_from_deployment(
-            retrain.id, parameters={"overrides": [WORSE]}
+            retrain.id, parameters={"overrides": [*QUICK, WORSE]}, name="no-learning"
         )
-        assert ended(client, worse).is_completed()
+        assert "Version 2 was not promoted" in ended(client, worse).message
+        assert client.read_flow_run(worse.id).name == "no-learning"
         assert built_on_gpu(client)[3:] == ["train"]
 
     assert registry.get_model_version_by_alias("gemrec", "champion").version == "1"
-    assert "is worse than version 1" in registry.get_model_version("gemrec", "2").description
+    assert "version 1" in registry.get_model_version("gemrec", "2").description
+
+
+@pytest.mark.slow
+def test_a_run_outlives_a_restart_of_the_servers(topology, shop):
+    topology.start_sqlite_servers()
+    finish(deploy(topology, shop))
+    topology.start_services("cpu-worker", "gpu-worker")
+    with SyncPrefectClient(topology.prefect) as client:
+        run = client.create_flow_run_from_deployment(
+            client.read_deployment_by_name("retrain/retrain").id
+        )
+        until(lambda: any(topology.home.glob("cache/embed-*")))
+        topology.restart_sqlite_servers()
+        assert "Version 1 is the new champion" in ended(client, run).message

@@ -45,6 +45,11 @@ class Topology:
         self._start("ui", ["gemrec", "ui", *ports], {})
         self._wait("ui", lambda: "Ctrl-C" in self._log("ui").read_text())
 
+    def restart_sqlite_servers(self) -> None:
+        self.processes["ui"].communicate()
+        self._log("ui").unlink()
+        self.start_sqlite_servers()
+
     def start_postgres_servers(self) -> None:
         self.stack.enter_context(_postgres(self.ports["5432"], self.password))
         self.start_services("prefect", "mlflow")

@@ -11,7 +11,7 @@ from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 
 import gemrec
-from gemrec.bundles.locations import bundle_folder
+from gemrec.bundles.locations import CHAMPION_URI, bundle_folder
 from gemrec.bundles.recommender import Bundle
 from gemrec.datasets.source import locate
 from gemrec.errors import DataError, GemrecError
@@ -23,7 +23,7 @@ from gemrec.promotion import registry
 from gemrec.runtime import home, store, tracking
 from gemrec.settings import resolve
 from tests.compat.release import missing_keys
-from tests.harness import WORSE
+from tests.harness import QUICK, WORSE
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -42,7 +42,7 @@ def go(common_home, shop, monkeypatch):
 
     def go(*overrides, data=shop, **options):
         source = locate(data=data, downloads=home.downloads())
-        return run(source, resolve("smoke", overrides=overrides), **options)
+        return run(source, resolve("smoke", overrides=[*QUICK, *overrides]), **options)
 
     return go
 
@@ -60,7 +60,7 @@ def artifacts(outcome):
 
 def children(run_id):
     found = mlflow.search_runs(filter_string=f"tags.mlflow.parentRunId = '{run_id}'")
-    return found.sort_values("metrics.lambda")
+    return found.dropna(subset="params.lambda").sort_values("metrics.lambda")
 
 
 def test_a_run_is_told_in_both_uis_and_a_new_grid_repeats_only_the_sweep(go, shop, tmp_path):
@@ -77,11 +77,14 @@ def test_a_run_is_told_in_both_uis_and_a_new_grid_repeats_only_the_sweep(go, sho
     assert list(logged["metrics.revenue"]) == pytest.approx(list(sweep["revenue"]))
     assert all(run_id in outcome.comparison for run_id in logged["run_id"])
     checks = {f"check-{t}" for t in ("events", "items", "semantic-ids", "bids", "market-log")}
-    assert {*checks, "check-sweep", "frontier", "sweep", "mlflow-run"} <= artifacts(outcome).keys()
+    assert {*checks, "check-sweep", "frontier", "sweep", "screens"} <= artifacts(outcome).keys()
+    assert f"{parent.info.run_id}/artifacts/report.html" in artifacts(outcome)["report"]
+    assert "/v2/runs/flow-run/" in outcome.flow_run
     assert (outcome.data_docs / "index.html").is_file()
 
     moved = shutil.copytree(shop, tmp_path / "renamed")
-    assert built(go("sweep.lambdas=0,2", data=moved)) == {"prepare", "sweep"}
+    assert built(go("sweep.lambdas=0,2", data=moved)) == {"prepare", "sweep", "audit"}
+    assert "sweep.lambdas=0.0,2.0" in mlflow.last_active_run().info.run_name
     fingerprints = (r.data.tags["data.fingerprint"] for r in (parent, mlflow.last_active_run()))
     assert len(set(fingerprints)) == 1
 
@@ -117,8 +120,8 @@ def test_a_broken_rule_stops_the_run_and_earlier_results_stay(go, monkeypatch, t
 def test_a_model_that_fails_the_audit_is_not_promoted(go, monkeypatch):
     from gemrec.stages.audit import audit
 
-    def failing(model, log, settings, out, watch):
-        audit(model, log, settings, out, watch)
+    def failing(model, log, settings, out, *others):
+        audit(model, log, settings, out, *others)
         write_json(out / "audit.json", read_json(out / "audit.json") | {"passed": False})
 
     monkeypatch.setattr("gemrec.stages.audit.audit", failing)
@@ -129,18 +132,19 @@ def test_a_model_that_fails_the_audit_is_not_promoted(go, monkeypatch):
 
 def test_a_refitted_champion_is_challenged_fairly_and_a_rollback_holds(go):
     def verdict(*overrides, refit=True):
-        return artifacts(go(*overrides, promote=True, refit=refit))["promotion"]
+        return go(*overrides, promote=True, refit=refit, accept_change=refit).verdict
 
-    assert "Version 1 is the new champion" in verdict(WORSE)
+    assert "Version 1 is the new champion" in verdict("train.steps=10")
     assert Bundle.load(bundle_folder("models:/gemrec@champion")).refit
     assert "Only 0 test events are new to both" in verdict(refit=False)
     assert "not worse than version 1 before its refit" in verdict()
     assert registry.champion().number == "3"
-    served = Bundle.load(bundle_folder("models:/gemrec@champion")).backbone.config
-    assert served.text_similarity != resolve("smoke").model.text_similarity  # the fitted weight
+    served, held_out = (Bundle.load(bundle_folder(at)) for at in (CHAMPION_URI, go().out))
+    assert served.backbone.config == held_out.backbone.config  # with what was fitted on validation
+    assert served.ad_loads is not None
 
     mlflow.MlflowClient().set_registered_model_alias("gemrec", "champion", "1")
-    assert "Nothing has changed" in verdict()
+    assert "moved away from it by hand" in verdict()
     assert registry.champion().number == "1"
     assert len(mlflow.search_model_versions()) == 3
 
@@ -167,7 +171,9 @@ def test_a_grid_ends_in_one_comparison_of_its_runs(go, shop):
     with pytest.raises(GemrecError, match="Unknown setting 'width'"):
         grid([str(shop)], variants=["", "width=3"], preset="smoke")
 
-    link = grid([str(shop)], variants=["", f"{WORSE}; sweep.users=50"], preset="smoke")
+    link = grid(
+        [str(shop)], variants=["", f"{WORSE}; sweep.users=50"], preset="smoke", overrides=QUICK
+    )
 
     compared = json.loads(parse_qs(link.partition("?")[2])["runs"][0])
     usual, worse = (mlflow.get_run(run_id).data for run_id in compared)
