@@ -5,17 +5,19 @@ python -m benchmarks.nights transactions.parquet
 It takes every fourth customer and a short schedule, and a night adds a week. Ads are simulated.
 """
 
+import html
 import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from gemrec.errors import GemrecError
+from gemrec.errors import DataError
 from gemrec.flows.session import session
 
 USER, ITEM, TIME = "CustomerID", "StockCode", "InvoiceDate"
@@ -25,6 +27,7 @@ SETTINGS = [
     "data.blocklist=POST,DOT,C2,M,D,BANK CHARGES,CRUK",  # postage, fees and discounts
     "train.steps=300",
     "sweep.lambdas=0",
+    "sweep.users=200",
     "screens.users=400",
     "screens.audit_trials=30",
 ]
@@ -67,14 +70,12 @@ def drill(log: pd.DataFrame, folder: Path) -> Iterator[Night]:
             overrides=overrides,
             return_state=True,
         )
-        if not (state.is_completed() or isinstance(state.data, GemrecError)):
+        with suppress(DataError):
             state.result()
         yield Night(kind, registry.champion() != before, _verdict(state.state_details.flow_run_id))
 
 
 def _verdict(flow_run_id: object) -> str:
-    import html
-
     from prefect import get_client
     from prefect.client.schemas.filters import FlowRunFilter
 

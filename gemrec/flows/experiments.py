@@ -5,7 +5,7 @@ from pathlib import Path
 from prefect import flow
 
 from gemrec.errors import SettingsError
-from gemrec.flows.parameters import AbsolutePath, Preset
+from gemrec.flows.parameters import AbsolutePath, Location, Preset
 from gemrec.flows.run import Outcome, build, read
 from gemrec.runtime.console import say
 from gemrec.runtime.outputs import check_out
@@ -20,11 +20,11 @@ _HIGH_AD = {"show_probability": 1.0, "recovery": 0.5}
 
 @flow
 def experiments(
-    data: AbsolutePath | None = None,
+    data: Location | None = None,
     dataset: str | None = None,
-    interactions: AbsolutePath | None = None,
-    items: AbsolutePath | None = None,
-    bids: AbsolutePath | None = None,
+    interactions: Location | None = None,
+    items: Location | None = None,
+    bids: Location | None = None,
     preset: Preset = "default",
     config: AbsolutePath | None = None,
     overrides: list[str] | None = None,

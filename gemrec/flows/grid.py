@@ -10,6 +10,7 @@ from pydantic import Field
 from gemrec.errors import SettingsError
 from gemrec.flows.parameters import Preset
 from gemrec.flows.run import run
+from gemrec.runtime.uris import is_uri, located
 from gemrec.settings import resolve
 from gemrec.tasks import pools
 from gemrec.tasks.pipeline import find_data
@@ -70,6 +71,6 @@ def grid_cell(dataset: str, preset: Preset, overrides: list[str], parent: str) -
         overrides: Single settings, laid over the preset.
         parent: The id of the grid's MLflow run.
     """
-    folder = Path(dataset)
-    source = find_data(data=folder) if folder.is_absolute() else find_data(dataset=dataset)
+    is_folder = is_uri(dataset) or Path(dataset).is_absolute()
+    source = find_data(data=located(dataset)) if is_folder else find_data(dataset=dataset)
     run.fn(source, resolve(preset, None, overrides), tags={"mlflow.parentRunId": parent})

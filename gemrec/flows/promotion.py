@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
-from filelock import FileLock
-
 from gemrec.files import read_json
 from gemrec.promotion import gate, registry, scores
 from gemrec.promotion.gate import Finding
 from gemrec.promotion.registry import Challenger, Version
-from gemrec.runtime import home, store
+from gemrec.runtime import store
 from gemrec.runtime.code import code_digest
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
@@ -19,7 +17,7 @@ from gemrec.tasks.pipeline import LOG, MODEL
 from gemrec.tasks.results import Folders, ready_to_serve
 from gemrec.tasks.rival import Rival, find_rival
 from gemrec.tasks.served import click_rates
-from gemrec.tasks.tracked import Run
+from gemrec.tasks.tracked import Run, differences
 
 Ads = dict[str, float]
 
@@ -49,7 +47,7 @@ def try_out(contest: Contest) -> str:
 def challenge(contest: Contest, model_uri: str) -> str:
     """Register the candidate unless it has been judged before, and move the alias if it wins."""
     made, settings, run = contest.made, contest.settings, contest.run
-    with FileLock(home.lock_file("promotion")):  # the champion stays put while it is challenged
+    with store.exclusively("promotion") as confirm:  # the champion stays put meanwhile
         champion = registry.champion()
         if champion != contest.rival.champion:  # another run has ended, or someone has rolled back
             rival = find_rival(made.prepared, settings.gate, run.data_docs, contest.folder())
@@ -68,6 +66,7 @@ def challenge(contest: Contest, model_uri: str) -> str:
         verdict = _decide(contest, findings + on_ads)
         uri = steps.log_refit(model) if refitted else model_uri
         facts = contest.rival.data_check, _figures(made, ads), refitted
+        confirm()
         version = steps.register(Challenger(uri, run.id, *marks, *facts), verdict, made, settings)
     outcome = "is the new champion" if verdict.promoted else "was not promoted"
     return steps.announce(f"Version {version.number} {outcome}", verdict.reason, version)
@@ -112,9 +111,13 @@ def _on_rival(contest: Contest) -> list[Finding]:
     name = f"version {version.number}"
     if version.refitted and contest.refit:
         name += " before its refit"
-    fair, most = contest.folder(), contest.settings.gate.users
+    fair, most, served = (
+        contest.folder(),
+        contest.settings.gate.users,
+        made.evaluated / steps.SERVED,
+    )
     users = scores.pick_fair_users(
-        made.market / LOG, model / LOG, fair, refitted=as_served, most=most
+        made.market / LOG, served, model / LOG, fair, refitted=as_served, most=most
     )
     if users < gate.FEWEST_USERS:
         return [gate.on_too_few(users, name)]
@@ -123,7 +126,7 @@ def _on_rival(contest: Contest) -> list[Finding]:
     if as_served:
         model = steps.fetch_as_served(version, contest.folder())
     evaluated = pipeline.evaluate.with_options(task_run_name="evaluate champion")(model, fair)
-    found = scores.against_champion(fair, made.evaluated / steps.SERVED, evaluated / steps.SERVED)
+    found = scores.against_champion(fair, served, evaluated / steps.SERVED)
     return [gate.on_champion(found, name)]
 
 
@@ -131,11 +134,14 @@ def _on_ads(contest: Contest, made: Folders) -> tuple[list[Finding], Ads, Path]:
     """The findings, what the candidate would deliver, and its folder as it would be served."""
     rival, model = contest.rival, ready_to_serve(made, contest.settings, contest.folder())
     ads = steps.measure_ads(model, made.market, contest.folder())
-    if rival.version is None:
+    if not (rival.version and rival.held_out):
         return [], ads, model
     theirs = steps.fetch_as_served(rival.version, contest.folder()) / MODEL
     old = steps.measure_ads(theirs, made.market, contest.folder())
-    findings = gate.on_ads(ads, old, f"version {rival.version.number}", contest.settings.gate)
+    changes = differences(contest.settings, read_json(rival.held_out / "settings.json"))
+    same_settings = all(key.startswith(("gate.", "slates.")) for key in changes)
+    name, config = f"version {rival.version.number}", contest.settings.gate
+    findings = gate.on_ads(ads, old, name, config, same_settings=same_settings)
     if rival.data_check == "none":  # its export was the lesser one, so its ads are no yardstick
         findings = [replace(finding, holds=True) for finding in findings]
     return findings, ads, model

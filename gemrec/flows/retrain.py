@@ -5,7 +5,7 @@ from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from gemrec.flows.parameters import AbsolutePath, Preset
+from gemrec.flows.parameters import AbsolutePath, Location, Preset
 from gemrec.flows.run import run
 from gemrec.settings import resolve
 from gemrec.tasks.pipeline import find_data
@@ -25,11 +25,11 @@ def _run_name() -> str:
 
 @flow(flow_run_name=_run_name)
 def retrain(
-    data: AbsolutePath | None = None,
+    data: Location | None = None,
     dataset: str | None = None,
-    interactions: AbsolutePath | None = None,
-    items: AbsolutePath | None = None,
-    bids: AbsolutePath | None = None,
+    interactions: Location | None = None,
+    items: Location | None = None,
+    bids: Location | None = None,
     preset: Preset = "default",
     config: AbsolutePath | None = None,
     overrides: list[str] | None = None,
@@ -65,11 +65,11 @@ def retrain(
 @flow(flow_run_name=_run_name)
 def trial(
     overrides: list[str] | None = None,
-    data: AbsolutePath | None = None,
+    data: Location | None = None,
     dataset: str | None = None,
-    interactions: AbsolutePath | None = None,
-    items: AbsolutePath | None = None,
-    bids: AbsolutePath | None = None,
+    interactions: Location | None = None,
+    items: Location | None = None,
+    bids: Location | None = None,
     preset: Preset = "default",
     config: AbsolutePath | None = None,
     served: str | None = None,

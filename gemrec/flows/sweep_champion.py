@@ -7,9 +7,9 @@ from prefect import flow
 
 from gemrec.errors import GemrecError
 from gemrec.files import read_json
-from gemrec.flows.parameters import AbsolutePath
+from gemrec.flows.parameters import Location
 from gemrec.promotion import registry
-from gemrec.runtime import tracking
+from gemrec.runtime import mirror, tracking
 from gemrec.settings import Settings, amend
 from gemrec.tasks import pipeline
 from gemrec.tasks.artifacts import show
@@ -20,7 +20,7 @@ from gemrec.tasks.tracked import tracked_run
 
 
 @flow(name="sweep-champion", flow_run_name="champion with {bids.name}")
-def sweep_champion(bids: AbsolutePath, overrides: list[str] | None = None) -> None:
+def sweep_champion(bids: Location, overrides: list[str] | None = None) -> None:
     """Sweep λ for the champion against a new file of bids. Nothing is trained or promoted.
 
     Args:
@@ -35,7 +35,7 @@ def sweep_champion(bids: AbsolutePath, overrides: list[str] | None = None) -> No
         settings = amend(Settings(), [read_json(fetched / "settings.json")], overrides or ())
 
         with tracked_run(settings, {"champion": champion.number, "bids": bids.name}) as run:
-            fresh = pipeline.fresh_bids(bids, fetched, settings.data)
+            fresh = pipeline.fresh_bids(mirror.local(bids), fetched, settings.data)
             show("bids", f"Rows of {bids.name}", table=[read_json(fresh / "rows.json")])
             check("bids", fresh, run.data_docs)
             evaluated = pipeline.evaluate(fetched, fetched)

@@ -76,17 +76,27 @@ def on_champion(scores: Comparison, champion: str) -> Finding:
 
 
 def on_ads(
-    new: Mapping[str, float], old: Mapping[str, float], champion: str, config: GateConfig
+    new: Mapping[str, float],
+    old: Mapping[str, float],
+    champion: str,
+    config: GateConfig,
+    *,
+    same_settings: bool = False,
 ) -> list[Finding]:
-    """For each way of serving that both models have. Revenue may always rise."""
-    findings = []
+    """For each way of serving that both models have. Revenue may always rise.
+
+    Under the champion's own settings the limits are doubled: chance then moves these figures, and a
+    champion that drew high ones would otherwise block every later night.
+    """
+    findings, slack = [], 2 if same_settings else 1
     for label, (share, revenue, unit) in _ADS.items():
         if share not in new or share not in old or max(new[share], old[share]) < _NO_ADS:
             continue
-        allowed = max(SMALL_AD_SHARE, config.max_ad_load_change * old[share])
+        allowed = slack * max(SMALL_AD_SHARE, config.max_ad_load_change * old[share])
         faults = {
             "the ad load has changed": abs(new[share] - old[share]) > allowed,
-            "revenue has fallen": new[revenue] < (1 - config.max_revenue_loss) * old[revenue],
+            "revenue has fallen": new[revenue]
+            < (1 - slack * config.max_revenue_loss) * old[revenue],
         }
         fault = " and ".join(words for words, is_so in faults.items() if is_so)
         change = f" ({new[revenue] / old[revenue] - 1:+.0%})" if old[revenue] else ""

@@ -24,18 +24,19 @@ class Comparison:
 
 
 def against_baselines(log: Path, served: Path, names: Sequence[str]) -> dict[str, Comparison]:
-    """On every test step. `served` has the candidate's lists and the baselines'."""
-    with _opened(log) as db:
-        sql.attach(db, "ranks", served)
+    """On every test step that was evaluated. `served` has the candidate's lists and the baselines'."""
+    with _opened(log, served) as db:
         return _scores(db, names)
 
 
-def pick_fair_users(log: Path, champion_log: Path, out: Path, *, refitted: bool, most: int) -> int:
+def pick_fair_users(
+    log: Path, served: Path, champion_log: Path, out: Path, *, refitted: bool, most: int
+) -> int:
     """Write `targets.parquet`, and the `log.parquet` of their users, and return how many they are.
 
     `refitted` says that the champion has learnt from its whole log, test steps included.
     """
-    with _opened(log) as db:
+    with _opened(log, served) as db:
         sql.attach(db, "champion_log", champion_log)
         bounds = {"fewest": _FEWEST_RECENT, "most": most}
         sql.build(db, "promotion/fair_targets", is_refitted=refitted, **bounds)
@@ -72,8 +73,8 @@ def write_next_requests(log: Path, out: Path, users: int) -> None:
 
 
 @contextmanager
-def _opened(log: Path) -> Iterator[sql.Database]:
-    """`candidate_log`, with the columns that only some logs have, and its `targets`."""
+def _opened(log: Path, served: Path | None = None) -> Iterator[sql.Database]:
+    """`candidate_log`, with the columns that only some logs have; and `ranks` and `targets`."""
     present = pq.read_schema(log).names
     defaults = {BASKET: "position", IS_TARGET: "true"}
     added = "".join(f", {v} as {name}" for name, v in defaults.items() if name not in present)
@@ -82,7 +83,9 @@ def _opened(log: Path) -> Iterator[sql.Database]:
         db.execute(
             f"create view candidate_log as select * exclude (file_row_number){added} from file"
         )
-        sql.build(db, "promotion/targets")
+        if served:
+            sql.attach(db, "ranks", served)
+            sql.build(db, "promotion/targets")
         yield db
 
 

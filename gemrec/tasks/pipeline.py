@@ -13,6 +13,7 @@ from gemrec.files import write_json
 from gemrec.market_sim.config import MarketConfig
 from gemrec.models.config import EmbeddingConfig, QuantiserConfig
 from gemrec.runtime import home, store
+from gemrec.runtime.uris import Uri
 from gemrec.settings import Settings
 from gemrec.stages.distributed import Training, launch
 from gemrec.tasks.artifacts import watching
@@ -36,11 +37,11 @@ _AUDIT = ("seed", "auction", "sweep.audit_trials")
 
 @plain_task(retry=True)
 def find_data(
-    data: Path | None = None,
+    data: Path | Uri | None = None,
     dataset: str | None = None,
-    interactions: Path | None = None,
-    items: Path | None = None,
-    bids: Path | None = None,
+    interactions: Path | Uri | None = None,
+    items: Path | Uri | None = None,
+    bids: Path | Uri | None = None,
 ) -> Source:
     """The input files, downloaded or generated if need be."""
     with watching("download") as watch:

@@ -59,20 +59,19 @@ def tracked_run(settings: Settings, tags: Mapping[str, str] | None = None) -> It
 def name_changes(run: Run, settings: Settings, champion: Path | None) -> None:
     """Name the MLflow run by how it differs from the version whose held-out folder this is."""
     if champion:
-        changes = _differences(settings, read_json(champion / "settings.json"))
+        changes = differences(settings, read_json(champion / "settings.json"))
         mlflow.MlflowClient().update_run(run.id, name=_name(changes))
 
 
 def _changes(settings: Settings) -> list[str]:
     """The nearest preset, and what differs from it."""
-    found = {
-        name: _differences(settings, resolve(name).model_dump(mode="json")) for name in PRESETS
-    }
+    found = {name: differences(settings, resolve(name).model_dump(mode="json")) for name in PRESETS}
     preset = min(found, key=lambda name: len(found[name]))
     return found[preset] if preset == "default" else [*found[preset], f"preset {preset}"]
 
 
-def _differences(settings: Settings, other: dict[str, Any]) -> list[str]:
+def differences(settings: Settings, other: dict[str, Any]) -> list[str]:
+    """As KEY=VALUE, among the settings that the saved `other` has too."""
     changes = []
     for key, value, _ in describe(settings):
         *sections, name = key.split(".")

@@ -36,6 +36,7 @@ def entrant(tmp_path_factory):
             for u, items in (lists or {}).items()
             for r, i in enumerate(items, 1)
         ]
+        ranks += [("recent_popularity", user, "a", 1) for user in {row[0] for row in log}]
         for name, rows, schema in (("log", log, LOG), ("ranks", ranks, RANKS)):
             records = [dict(zip(schema.names, row, strict=True)) for row in rows]
             pq.write_table(pa.Table.from_pylist(records, schema), folder / name)
@@ -45,7 +46,7 @@ def entrant(tmp_path_factory):
 
 
 def pick(candidate, champion, refitted, most=1000):
-    logs = candidate / "log", champion / "log"
+    logs = candidate / "log", candidate / "ranks", champion / "log"
     return scores.pick_fair_users(*logs, candidate, refitted=refitted, most=most)
 
 
@@ -171,5 +172,7 @@ def test_a_change_in_ads_or_revenue_has_to_be_accepted(change, words):
     assert words in refusal.reason
     assert "--accept-change" in refusal.reason
     assert gate.decide(findings, accept_change=True).promoted
+    by_chance = gate.on_ads(old | change, old, "version 1", GateConfig(), same_settings=True)
+    assert gate.decide(by_chance, accept_change=False).promoted == (0 not in change.values())
     worse = gate.on_champion(Comparison(50, 0.1, 0.2, 0.05), "version 1")
     assert not gate.decide([*findings, worse], accept_change=True).promoted

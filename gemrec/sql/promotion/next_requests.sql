@@ -15,8 +15,9 @@ requests as (
             true as is_target
         )
     from last_steps
-    order by last_steps.timestamp desc nulls last, md5(user_id)
-    limit $users
+    qualify
+        row_number() over (order by last_steps.timestamp desc nulls last, md5(user_id))
+        <= least($users, (count(*) over () + 1) // 2)
 ),
 
 histories as (
