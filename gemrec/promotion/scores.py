@@ -24,7 +24,7 @@ class Comparison:
 
 
 def against_baselines(log: Path, served: Path, names: Sequence[str]) -> dict[str, Comparison]:
-    """On every test step that was evaluated. `served` has the candidate's lists and the baselines'."""
+    """On every evaluated test step. `served` has the lists of the candidate and the baselines."""
     with _opened(log, served) as db:
         return _scores(db, names)
 
