@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gemrec.runtime import home
 
-ON_A_RUN = ("speed", "serving", "sasrec", "new_items")
+ON_A_RUN = ("speed", "serving", "sasrec", "new_items", "server")
 STANDALONE = ("scale", "large_logs", "slates")
 NEED_PEERS = ("speed", "sasrec")
 

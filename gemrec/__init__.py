@@ -1,5 +1,6 @@
 """One generative recommender for feeds that mix organic items with ads."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,9 @@ __all__ = [
     "load",
     "load_ranker",
 ]
+
+# torch would send some CUDA products to Triton, which needs a C compiler that slim images lack.
+os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
 
 # These load torch, so each is imported when it is first used.
 _SERVING = {

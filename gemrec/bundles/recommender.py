@@ -104,7 +104,7 @@ class Bundle:
         seal(folder, KIND, FORMAT_VERSION)
 
     @classmethod
-    def load(cls, folder: Path) -> "Bundle":
+    def load(cls, folder: Path, device: str | None = None) -> "Bundle":
         files = verify(folder, KIND, FORMAT_VERSION)
         if missing := _FILES - {*files}:
             raise BundleError(f"{folder} is damaged: its manifest does not list {min(missing)}.")
@@ -130,7 +130,7 @@ class Bundle:
         return cls(
             restore_backbone(
                 ModelConfig(**_FORMAT_1_MODEL | saved["model"]), catalogue, weights
-            ).to(best_device()),
+            ).to(best_device(device)),
             EmbeddingConfig(**saved["embedder"]) if saved["embedder"] else None,
             quantiser,
             projection,

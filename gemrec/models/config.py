@@ -74,3 +74,4 @@ class TrainConfig:
     )
     checkpoint_seconds: float = option(60.0, "Time between checkpoints", ge=0)
     processes: int = option(1, "Data-parallel processes under torchrun, one per GPU", ge=1)
+    nodes: int = option(1, "Workers of the gpu pool that train together", ge=1, le=64)

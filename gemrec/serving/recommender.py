@@ -33,9 +33,12 @@ _BATCH = 64
 Times = Sequence[Time | None] | None
 
 
-def load(location: str | os.PathLike[str]) -> "Recommender":
-    """Open a saved model: its folder, or an MLflow URI such as `models:/gemrec@champion`."""
-    return Recommender(Bundle.load(bundle_folder(location)))
+def load(location: str | os.PathLike[str], device: str | None = None) -> "Recommender":
+    """Open a saved model: its folder, a bucket's URI, or one such as `models:/gemrec@champion`.
+
+    `device` is auto, cpu, cuda or cuda:N; by default `GEMREC_DEVICE`.
+    """
+    return Recommender(Bundle.load(bundle_folder(location), device))
 
 
 class Recommender:

@@ -12,6 +12,7 @@ class SweepConfig:
         (0, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 5, 7.5, 10), "The λ grid", min_length=1, max_length=64
     )
     users: int = option(50_000, "Most test users to sweep over; more are sampled", ge=2)
+    test_users: int | None = option(None, "Most test users to rank for; unset, all of them", ge=2)
     audit_trials: int = option(500, "Auctions that the audit replays with changed bids", ge=1)
 
     def __post_init__(self) -> None:

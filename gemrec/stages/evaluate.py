@@ -25,20 +25,27 @@ _TRAFFIC_SAMPLE, _COMPLETION_SAMPLE = 10_000, 2000
 
 
 def evaluate(
-    model: Path, log: Path, out: Path, watch: Watcher = unwatched, prepared: Path | None = None
+    model: Path,
+    log: Path,
+    out: Path,
+    watch: Watcher = unwatched,
+    prepared: Path | None = None,
+    users: int | None = None,
 ) -> None:
     """Write `predictions.parquet`, `served.parquet`, `accuracy.json`, and lists for the sweep.
 
     `prepared` may hold `traffic.parquet`, with the users and items that training left out.
+    With `users`, only a sample of so many is tested.
     """
     bundle = Bundle.load(model)
     catalogue = bundle.catalogue
     held_out = held_out_steps(log, catalogue)
+    held_out = held_out.sample(users or len(held_out), 0)
     lists, wanted = (
         lists_for(bundle, held_out, PREDICTIONS, watch),
         showable(held_out.wanted, bundle),
     )
-    save_file({"organic": lists.kept[:, :K].copy()}, out / "organic.safetensors")
+    save_file({"organic": lists.kept[:, :K].copy(), "at": held_out.at}, out / "organic.safetensors")
     pq.write_table(_ranks(held_out, lists.kept, catalogue), out / "predictions.parquet")
 
     counts = bundle.counts or Counts.of(held_out.log, len(catalogue), held_out.log.is_in(TRAIN))
@@ -79,9 +86,10 @@ def held_out_steps(log: Path, catalogue: Catalogue) -> HeldOut:
     return held_out
 
 
-def read_organic(evaluated: Path) -> np.ndarray:
-    """The organic lists of `held_out_steps`, in their order."""
-    return load_file(evaluated / "organic.safetensors")["organic"]
+def tested(log: Path, catalogue: Catalogue, evaluated: Path) -> tuple[HeldOut, np.ndarray]:
+    """The steps that `evaluate` scored, and their organic lists."""
+    held_out, stored = held_out_steps(log, catalogue), load_file(evaluated / "organic.safetensors")
+    return held_out[np.isin(held_out.at, stored["at"])], stored["organic"]
 
 
 def _traffic_groups(bundle: Bundle, counts: Counts, prepared: Path | None) -> list[dict] | None:

@@ -15,7 +15,7 @@ from gemrec.evaluation.outcomes import NEED_INTENT, Scoreboard, outcomes
 from gemrec.files import write_json
 from gemrec.progress import Watcher, unwatched
 from gemrec.settings import Settings
-from gemrec.stages.evaluate import held_out_steps, read_organic
+from gemrec.stages.evaluate import tested
 from gemrec.stages.train import bid_array
 
 
@@ -73,6 +73,6 @@ def scoreboard(
     bundle: Bundle, log: Path, evaluated: Path, bids: np.ndarray, settings: Settings
 ) -> Scoreboard:
     """The test steps, or a sample of `sweep.users` of them, with their organic lists."""
-    held_out = held_out_steps(log, bundle.catalogue)
-    board = Scoreboard(held_out, read_organic(evaluated), BidTree(bundle.catalogue.trie, bids))
+    held_out, organic = tested(log, bundle.catalogue, evaluated)
+    board = Scoreboard(held_out, organic, BidTree(bundle.catalogue.trie, bids))
     return board[held_out.sampled(settings.sweep.users, settings.seed)]

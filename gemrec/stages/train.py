@@ -70,6 +70,8 @@ def train(
     torch.manual_seed(settings.seed)
     backbone = build_backbone(settings.model, catalogue).to(best_device())
     curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch)
+    if rank_and_world()[0]:  # only the first process has the best weights
+        return
     is_listed = IS_AVAILABLE in items.column_names
     embedder = read_json(embedded / "embedder.json")
     bundle = Bundle(
@@ -92,8 +94,6 @@ def train(
         )
     elif settings.train.calibrate:
         bundle = calibrated(bundle, log, log.is_in(VALIDATION) & ~is_training, settings)
-    if rank_and_world()[0]:
-        return
     bundle.save(out / "model")
     facts = {
         "curve": curve,

@@ -142,6 +142,7 @@ def _fit_network(
         validate=lambda: -float(loss(checked).terms["click"]),
         config=TrainConfig(steps=steps, learning_rate=5e-3, weight_decay=0.1, validations=15),
         seed=seed,
+        alone=True,
     )
     with torch.no_grad():
         linears[0].weight.mul_(scale)
