@@ -7,8 +7,8 @@ from pathlib import Path
 
 from gemrec.runtime import home
 
-ON_A_RUN = ("speed", "serving", "sasrec", "new_items", "server")
-STANDALONE = ("scale", "large_logs", "slates")
+ON_A_RUN = ("speed", "serving", "sasrec", "new_items", "next_order", "server")
+STANDALONE = ("scale", "large_logs", "every_stage", "slates")
 NEED_PEERS = ("speed", "sasrec")
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(known)}")
     parser.add_argument("--run", type=Path, default=Path("out"), help="a `gemrec run` --out folder")
     args = parser.parse_args()
-    names = args.names or known
+    names = args.names or [name for name in known if name != "next_order"]  # it needs baskets
     if unknown := {*names} - {*known}:
         parser.error(f"there is no benchmark called {min(unknown)}")
     if {*names} & {*ON_A_RUN} and not (args.run / "model").is_dir():

@@ -1,5 +1,6 @@
-"""One request with its price: beside T5's `generate`, and on a catalogue of a million items."""
+"""A priced screen and a priced slot: beside T5's `generate`, and with a million items."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -9,55 +10,72 @@ import pyarrow as pa
 
 import gemrec
 from benchmarks.measuring import cpu_seconds
-from benchmarks.runs import LOG, generate, paper_t5, trained
-from gemrec.columns import TRAIN
-from gemrec.decoding.bids import Offers
+from benchmarks.runs import LOG, generate, paper_t5, trained, with_click_model
+from gemrec.columns import ITEM, POSITION, SPLIT, TEST, TIMESTAMP, TRAIN, USER, VALIDATION
+from gemrec.datasets.bids import read_bids
+from gemrec.decoding.bids import BidTree, Offers
+from gemrec.decoding.click_bids import BidTable
 from gemrec.decoding.frontier import Frontier
+from gemrec.evaluation.screens.outcomes import Traffic
+from gemrec.evaluation.screens.solving import solve
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.log import HeldOut, Log
 from gemrec.models.quantiser import number_collisions
 from gemrec.serving.users import Users
 from gemrec.stages.evaluate import held_out_steps
 
-REQUESTS, _OURS_PER_PEER = 500, 10
+REQUESTS, _OURS_PER_PEER, _HELD_OUT_USERS = 300, 10, 3000
 ITEMS, BIDS, EVENTS, STEPS = 1_000_000, 200_000, 200_000, 30
 # The offset makes every slot an ad, so that each request searches for one and prices it.
-REQUEST = {"pricing": "critical", "slot_offset": 50.0, "seed": 0}
+SLOT = {"lam": 1, "pricing": "critical", "slot_offset": 50.0, "seed": 0}
+SCREEN = 20
+
+Requests = list[tuple[list[gemrec.Event], float]]  # histories, and their times
 
 
 def main(run: Path) -> None:
     model = gemrec.load(run)
     held_out = held_out_steps(run / LOG, model.catalogue).sample(REQUESTS, 0)
     t5, span = paper_t5(model.catalogue), model.bundle.backbone.config.history
-    real = _histories(model, held_out)
-    full = [(history * span)[-span:] for history in real]
-    book, medians = model.bid_book(model.bids), []
-    for name, histories in (("Real histories", real), (f"Repeated to {span} steps", full)):
-        ours, theirs = [], []
-        for index, history in enumerate(histories):  # in turns, so that both meet the same noise
-            ours.append(cpu_seconds(model.recommend, history, book, lam=1, **REQUEST))
+    real, bids = _requests(model, held_out), read_bids(run / "bids.csv")
+    large, generated = _large(model, bids)
+    full = [((history * span)[-span:], time) for history, time in real]
+    book, large_book = model.bid_book(bids), large.bid_book(large.bids)
+    for name, requests in (("Real histories", real), (f"Repeated to {span} steps", full)):
+        seconds = defaultdict(list)
+        for index, (history, time) in enumerate(requests):  # in turns, to meet the same noise
+            seconds["screen"].append(cpu_seconds(model.screen, history, book, SCREEN, time=time))
+            seconds["slot"].append(cpu_seconds(model.recommend, history, book, time=time, **SLOT))
             if index % _OURS_PER_PEER == 0:
-                users = Users.of([history], model.catalogue, span)
-                theirs.append(cpu_seconds(generate, t5, users.histories))
-        medians.append(np.median(ours))
-        print(f"{name}: {_percentiles(ours)}; T5 generate {_percentiles(theirs)}", end=": ")
-        print(f"{np.median(theirs) / np.median(ours):.1f}× at the median")
-    _describe_search(model, real)
+                histories = Users.of([[e.item_id for e in history]], model.catalogue).timelines
+                seconds["T5 generate"].append(cpu_seconds(generate, t5, histories.latest(span)))
+        print(name)
+        for kind, times in seconds.items():
+            speed = np.median(seconds["T5 generate"]) / np.median(times)
+            print(f"  {kind}: {_percentiles(times)}: {speed:.1f}× as fast as generate")
+    _describe_search(model, bids, real)
 
-    model, held_out = _large(model)
-    book, histories = model.bid_book(model.bids), _histories(model, held_out)
-    ours = [cpu_seconds(model.recommend, past, book, lam=1, **REQUEST) for past in histories]
-    print(f"A generated catalogue: {_percentiles(ours)}: {np.median(ours) / medians[0]:.1f}× ours")
-    _describe_search(model, histories)
+    print("A generated catalogue")
+    for kind, call, options in (("screen", "screen", {"n": SCREEN}), ("slot", "recommend", SLOT)):
+        small, big = [], []
+        for pair in zip(real, generated, strict=False):
+            sides = zip(pair, (model, large), (book, large_book), (small, big), strict=True)
+            for (history, time), own, offers, times in sides:
+                times.append(cpu_seconds(getattr(own, call), history, offers, time=time, **options))
+        print(f"  {kind}: {_percentiles(big)}: {np.median(big) / np.median(small):.1f}× the run's")
+    _describe_search(large, large.bids, generated)
 
 
-def _histories(model: gemrec.Recommender, held_out: HeldOut) -> list[list[str]]:
-    ids, steps = model.catalogue.ids, held_out.steps.item.tolist()
-    return [[ids[i] for i in steps[a:b]] for a, b in zip(held_out.first, held_out.end, strict=True)]
+def _requests(model: gemrec.Recommender, held_out: HeldOut) -> Requests:
+    past, ids = held_out.timelines, model.catalogue.ids
+    histories: list[list[gemrec.Event]] = [[] for _ in past.now]
+    for user, item, time in zip(past.user, past.item, past.time.tolist(), strict=True):
+        histories[user].append(gemrec.Event(ids[item], time))
+    return list(zip(histories, past.now.tolist(), strict=True))
 
 
-def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> None:
-    bids, some = model.bids, histories[::5]
+def _describe_search(model: gemrec.Recommender, bids: dict[str, float], requests: Requests) -> None:
+    some = [history for history, _ in requests[::10]]
     book, expand, expanded = model.bid_book(bids), Frontier.expand, []
 
     def counting(frontier: Frontier, offers: Offers | None = None) -> Frontier:
@@ -69,7 +87,7 @@ def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> N
         expanded.clear()
         with patch.object(Frontier, "expand", counting):
             for past in some:
-                model.recommend(past, book, lam=lam, **REQUEST)
+                model.recommend(past, book, **SLOT | {"lam": lam})
         print(f"  nodes that the ad search expands at λ = {lam}: {sum(expanded) / len(some):.0f}")
     changes = dict(list(bids.items())[:1000])
     change, build = cpu_seconds(book.update, changes), cpu_seconds(model.bid_book, bids)
@@ -78,7 +96,9 @@ def _describe_search(model: gemrec.Recommender, histories: list[list[str]]) -> N
     )
 
 
-def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, HeldOut]:
+def _large(
+    model: gemrec.Recommender, bids: dict[str, float]
+) -> tuple[gemrec.Recommender, Requests]:
     """Uniform codes, the widest trie there is. Users keep to one first code, on a Zipf law."""
     rng, ids = np.random.default_rng(0), [str(row) for row in range(ITEMS)]
     codes = rng.integers(256, size=(ITEMS, 3))
@@ -87,13 +107,25 @@ def _large(model: gemrec.Recommender) -> tuple[gemrec.Recommender, HeldOut]:
     catalogue = Catalogue(ids, ids, codes, features, np.zeros(ITEMS, int), 256)
     user, branch = np.arange(EVENTS) // 10, ITEMS // 256
     item = rng.integers(256, size=EVENTS)[user] * branch + rng.zipf(1.3, EVENTS) % branch
-    names = pa.chunked_array([[TRAIN] * EVENTS])
-    log = Log(names, names, user, item, np.zeros(EVENTS, bool), item)
-    bids = np.zeros(ITEMS)
-    bids[rng.permutation(ITEMS)[:BIDS]] = rng.choice(list(model.bids.values()), BIDS)
-    backbone = trained(catalogue, log, f"train.steps={STEPS}")
-    held_out = log.held_out(np.arange(EVENTS) % 10 == 9).sample(REQUESTS, 0)
-    return gemrec.Recommender(replace(model.bundle, backbone=backbone, bids=bids)), held_out
+    position = np.arange(EVENTS) % 10
+    is_held_out = (position >= 8) & (user < _HELD_OUT_USERS)
+    events = {
+        USER: user,
+        ITEM: item,
+        POSITION: position,
+        TIMESTAMP: 86_400 * (user % 300 + position),
+        SPLIT: np.where(is_held_out, np.where(position == 8, VALIDATION, TEST), TRAIN),
+    }
+    log, amounts = Log.of(pa.table(events), catalogue), np.zeros(ITEMS)
+    amounts[rng.permutation(ITEMS)[:BIDS]] = rng.choice(list(bids.values()), BIDS)
+    bundle = with_click_model(model.bundle, trained(catalogue, log, f"train.steps={STEPS}"), log)
+    held_out, config = log.held_out(log.is_in(TEST)).sample(REQUESTS, 0), bundle.screens
+    traffic = Traffic.of(
+        bundle, held_out, BidTable.of_tree(BidTree(bundle.catalogue.trie, amounts))
+    )
+    loads = solve(traffic, config.rules(bundle.rules.bid_scale), [config.ad_load], config.ndcg_loss)
+    large = gemrec.Recommender(replace(bundle, bids=amounts, ad_loads=loads))
+    return large, _requests(large, held_out)
 
 
 def _percentiles(seconds: list[float]) -> str:

@@ -1,9 +1,10 @@
-"""The examples in "Serving", run as they are written."""
+"""The examples in "Serving" and "Screens", run as they are written."""
 
 import json
 import re
 import shlex
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,10 @@ from gemrec.datasets.bids import write_bids
 from gemrec.serving.messages import Request
 from gemrec.serving.requests import given
 
-PAGE = (Path(__file__).parents[2] / "docs/serving.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE, SCREENS = (
+    (DOCS / f"{name}.md").read_text(encoding="utf-8") for name in ("serving", "screens")
+)
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +41,18 @@ def test_the_recommend_example_runs(capsys):
     (command,) = re.findall(r"(?m)^gemrec (recommend (?:.*\\\n)*.*)", PAGE)
     assert main(shlex.split(command.replace("\\\n", ""))) == 0
     assert "Best organic items" in capsys.readouterr().out
+
+
+def test_the_screen_examples_run(capsys):
+    (example,) = re.findall(r"(?ms)^```python\n(.*?)^```", SCREENS)
+    exec(example, {})
+    assert capsys.readouterr().out.count("\n") == 10
+    (command,) = re.findall(r"(?m)^gemrec (screen .*)", SCREENS)
+    assert main([*shlex.split(command), "--ad-load", "0.4", "--json"]) == 0
+    expected = (model := gemrec.load("out")).screen(["P0001", "P0002"], model.bids, ad_load=0.4)
+    assert json.loads(capsys.readouterr().out) == {"screen": [*map(asdict, expected)]}
+    assert main([*shlex.split(command), "--ad-load", "0.4"]) == 0
+    assert "It bids" in capsys.readouterr().out
 
 
 def test_the_http_example_is_a_valid_request():
