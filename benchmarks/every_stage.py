@@ -1,6 +1,6 @@
 """Each stage's time and peak memory on a generated log of 20 million events and 500,000 items.
 
-The items come with vectors, and training makes a fixed number of steps. The rest is as by default.
+The items come with vectors, training makes 100 steps, and fewer users are swept than by default.
 """
 
 import sys
@@ -20,7 +20,8 @@ from gemrec.files import read_json
 from gemrec.settings import resolve
 
 EVENTS_PER_USER, EVENTS_PER_ITEM, ITEMS_PER_TOPIC, DIMENSIONS = 10, 40, 250, 384
-SETTINGS = resolve(overrides=["train.steps=100", "train.validations=1"])
+_BOUNDS = ("train.steps=100", "train.validations=1", "sweep.users=10000", "screens.users=5000")
+SETTINGS = resolve(overrides=_BOUNDS)
 _FOLDERS = ("prepared", "tokenized", "market", "trained", "evaluated", "swept", "audited")
 
 

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from gemrec import sql
 from gemrec.datasets import availability, headers, item_text, limits
@@ -72,9 +74,11 @@ def read_rows(
     is_chosen = bool(part.config.columns.is_available)
     is_one_of_many = not part.find("title") and not headers.matching(part.header, "text")
     query = sql.text("read/wanted_items")
-    result = part.db.execute(query, {"keep_all": part.config.keep_all_items})
-    while batch := result.fetchmany(_BATCH):
-        for item_id, title, cells, numbers, states, moment in batch:
+    result = part.db.sql(query, params={"keep_all": part.config.keep_all_items})
+    for batch in result.to_arrow_reader(_BATCH):
+        for item_id, title, cells, numbers, states, moment in zip(
+            *map(_cells, batch.columns), strict=True
+        ):
             if is_long:
                 yield item_id, _property(part, cells[0] or "", cells[1], moment)
                 continue
@@ -108,7 +112,7 @@ def _load(part: Part, joined: str, names: list[str], stock: list[str], rows: Cou
             -- Steam's files have a second column of titles
             coalesce({part.text(part.find("title"))}, {part.text(first("app_name"))}) as title,
             [{", ".join(f"given({part.text(name)})" for name in names)}]::text[] as cells,
-            {part.text(part.find("embedding"))} as vector,
+            {_numbers(part, part.find("embedding"))} as vector,
             [{", ".join(map(part.text, stock))}]::text[] as stock,
             {part.text(first(*_FAMILY))} as family,
             {part.text(times[0] if times else None)} as written_time
@@ -127,6 +131,18 @@ def _load(part: Part, joined: str, names: list[str], stock: list[str], rows: Cou
             f"characters for an id or {limits.ITEM_TEXT_CHARACTERS:,} for its text."
         )
     rows.update(counts)
+
+
+def _numbers(part: Part, name: str | None) -> str:
+    """SQL for the vectors. Lists of floats stay so: as text they take ten times the memory."""
+    if name and re.fullmatch(r"(FLOAT|DOUBLE)\[\d*\]", kind := part.types[part.header.index(name)]):
+        return f"c{part.header.index(name)}::{kind.partition('[')[0]}[]"
+    return part.text(name)
+
+
+def _cells(column: pa.Array) -> Iterable[Any]:
+    is_vectors = pa.types.is_list(column.type) and pa.types.is_floating(column.type.value_type)
+    return column.to_numpy(zero_copy_only=False) if is_vectors else column.to_pylist()
 
 
 def _name_and_value(part: Part) -> list[str]:
@@ -151,12 +167,15 @@ def _property(part: Part, name: str, value: str | None, written_time: str | None
     return item
 
 
-def _vector(path: Path, item_id: str, numbers: str | None) -> np.ndarray | None:
+def _vector(path: Path, item_id: str, numbers: str | np.ndarray | None) -> np.ndarray | None:
     """`[0.1, 0.2]`, or the numbers with only spaces between them, as numpy and RecBole write."""
     if numbers is None:
         return None
     try:
-        vector = np.array(numbers.strip("[]").replace(",", " ").split(), dtype=np.float64)
+        cells = (
+            numbers.strip("[]").replace(",", " ").split() if isinstance(numbers, str) else numbers
+        )
+        vector = np.array(cells, dtype=np.float64)
     except ValueError:
         vector = np.array([np.nan])
     if not (vector.size and np.isfinite(vector).all()):

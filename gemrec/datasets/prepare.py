@@ -20,6 +20,7 @@ from gemrec.errors import DataError
 from gemrec.files import write_json
 
 _UNUSED_FILES_NAMED = 20
+_ITEMS_AT_ONCE = 20_000  # Parquet's readers and writers hold several copies of a row group
 # Why no row may be left, and the way out.
 _EMPTIED = {
     "filter": "data.filter keeps no usable row",
@@ -52,7 +53,7 @@ def prepare(source: Source, config: DataConfig, out: Path) -> None:
             facts["traffic_splits"] = write_traffic(db, log, config, out)
         users = _count(db, "core_users")
     items = catalogue.table
-    pq.write_table(items, out / "items.parquet")
+    pq.write_table(items, out / "items.parquet", row_group_size=_ITEMS_AT_ONCE)
     account = {
         "name": source.name,
         "synthetic": source.synthetic,
