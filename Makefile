@@ -10,6 +10,7 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python scripts/install_torch.py
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,postgres,lambdamart]'
 	touch $@
 
@@ -19,7 +20,7 @@ run: $(INSTALLED)
 test: $(INSTALLED)
 	$(PYTEST) $(ARGS)
 
-# The long drills: kill -9 in each stage, PostgreSQL, installing from a wheel and from git.
+# The long drills: kill -9 in each stage, PostgreSQL, SeaweedFS, installing from a wheel and from git.
 test-slow: $(INSTALLED)
 	$(PYTEST) -m slow $(ARGS)
 

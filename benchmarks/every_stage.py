@@ -1,6 +1,6 @@
 """Each stage's time and peak memory on a generated log of 20 million events and 500,000 items.
 
-The items come with vectors, training makes 100 steps, and fewer users are swept than by default.
+The items come with vectors, training makes 100 steps, and the test users are sampled.
 """
 
 import sys
@@ -20,8 +20,9 @@ from gemrec.files import read_json
 from gemrec.settings import resolve
 
 EVENTS_PER_USER, EVENTS_PER_ITEM, ITEMS_PER_TOPIC, DIMENSIONS = 10, 40, 250, 384
-_BOUNDS = ("train.steps=100", "train.validations=1", "sweep.users=10000", "screens.users=5000")
-SETTINGS = resolve(overrides=_BOUNDS)
+_TRAINING = ("train.steps=100", "train.validations=1")
+_SAMPLES = ("sweep.test_users=20000", "sweep.users=10000", "screens.users=5000")
+SETTINGS = resolve(overrides=_TRAINING + _SAMPLES)
 _FOLDERS = ("prepared", "tokenized", "market", "trained", "evaluated", "swept", "audited")
 
 
@@ -84,7 +85,9 @@ def stages(root: Path) -> dict[str, Callable[[], None]]:
         ),
         "check market": call("expectations.runner.check", "market_log", log),
         "train": call("train", prepared, embedded, tokenized, market, s, trained),
-        "evaluate": call("evaluate", model, log, evaluated, prepared=prepared),
+        "evaluate": call(
+            "evaluate", model, log, evaluated, prepared=prepared, users=s.sweep.test_users
+        ),
         "sweep": call("sweep", model, log, evaluated, s, swept),
         "audit": call("audit", model, log, s, audited),
         "screens": call("screens", model, log, market / "inventory.parquet", s, screened),

@@ -1,4 +1,4 @@
-"""Find a bundle's folder, on disk or in the MLflow registry."""
+"""Find a bundle's folder, on disk, in a bucket or in the MLflow registry."""
 
 import atexit
 import os
@@ -8,26 +8,41 @@ from tempfile import mkdtemp
 from threading import Lock
 
 from gemrec.bundles.manifest import MANIFEST
-from gemrec.errors import BundleError
-from gemrec.runtime import home
+from gemrec.errors import BundleError, DataError
+from gemrec.runtime import home, uris
 from gemrec.runtime.outputs import set_aside
 
 CHAMPION_URI = "models:/gemrec@champion"
 
+_IN_MLFLOW = ("models:/", "runs:/")
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 _store_switch = Lock()
 
 
 def is_uri(location: str | os.PathLike[str]) -> bool:
-    return str(location).startswith(("models:/", "runs:/"))
+    return str(location).startswith(_IN_MLFLOW) or uris.is_uri(location)
 
 
 def bundle_folder(location: str | os.PathLike[str]) -> Path:
-    """A bundle's folder, a run's `--out`, or an MLflow URI such as `models:/gemrec@champion`."""
-    folder = _download(str(location)) if is_uri(location) else Path(location).expanduser()
+    """A bundle's folder, a run's `--out`, or a URI: `s3://…`, or `models:/gemrec@champion`."""
+    if str(location).startswith(_IN_MLFLOW):
+        folder = _download(str(location))
+    else:
+        folder = _fetch(uris.located(location)) if is_uri(location) else Path(location).expanduser()
     places = [folder, folder / "model", *sorted(folder.glob("artifacts/*"))]
     places += [set_aside(path) for path in map(Path.resolve, places[:2]) if path.name]
     return next((path for path in places if (path / MANIFEST).is_file()), folder)
+
+
+def _fetch(uri: Path | uris.Uri) -> Path:
+    """Of a run's results, only the model."""
+    from gemrec.runtime import mirror
+
+    is_results = mirror.exists(f"{uri}/model/{MANIFEST}") and not mirror.exists(f"{uri}/{MANIFEST}")
+    try:
+        return mirror.local(f"{uri}/model" if is_results else uri)
+    except DataError as error:
+        raise BundleError(str(error)) from None
 
 
 def _download(uri: str) -> Path:

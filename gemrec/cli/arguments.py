@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from gemrec.errors import GemrecError
 from gemrec.presets import PRESETS
 from gemrec.runtime import home
+from gemrec.runtime.uris import Uri, is_uri, located
 
 if TYPE_CHECKING:
     from gemrec.datasets.source import Source
@@ -19,7 +22,17 @@ SOURCE_OPTIONS = ("data", "dataset", "interactions", "items", "bids")
 
 def absolute(text: str) -> Path:
     """An argument type for paths, which workers read from another working directory."""
+    if is_uri(text):
+        raise ArgumentTypeError("this one must be a path, and not a URI")
     return Path(text).expanduser().absolute()
+
+
+def location(text: str) -> Path | Uri:
+    """Like `absolute`, for what may also be in a bucket."""
+    try:
+        return located(text)
+    except GemrecError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def state(text: str) -> str:
@@ -32,13 +45,15 @@ def state(text: str) -> str:
 
 
 def add_source(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("data", "With none of these, the synthetic demo shop.")
+    group = parser.add_argument_group(
+        "data", "Paths or s3:// URIs. With none of these, the synthetic demo shop."
+    )
     one = group.add_mutually_exclusive_group()
-    one.add_argument("--data", type=absolute, metavar="DIR", help="a folder with events and items")
+    one.add_argument("--data", type=location, metavar="DIR", help="a folder with events and items")
     one.add_argument("--dataset", metavar="NAME", help="a public dataset to download, or demo")
-    one.add_argument("--interactions", type=absolute, metavar="FILE", help="one row per event")
-    group.add_argument("--items", type=absolute, metavar="FILE", help="one row per item")
-    group.add_argument("--bids", type=absolute, metavar="FILE", help="real bids: item_id, bid")
+    one.add_argument("--interactions", type=location, metavar="FILE", help="one row per event")
+    group.add_argument("--items", type=location, metavar="FILE", help="one row per item")
+    group.add_argument("--bids", type=location, metavar="FILE", help="real bids: item_id, bid")
 
 
 def add_settings(parser: ArgumentParser) -> None:
@@ -65,6 +80,30 @@ def add_results(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--served", type=state, metavar="DIR_OR_URL", help="learn from this `gemrec serve` state"
     )
+    add_device(parser)
+
+
+def add_device(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        type=_device,
+        action=_SetDevice,
+        metavar="NAME",
+        help="auto, cpu, cuda or cuda:N; by default GEMREC_DEVICE, or auto",
+    )
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", name := text.strip().lower()):
+        raise ArgumentTypeError("choose from auto, cpu, cuda and cuda:N")
+    return name
+
+
+class _SetDevice(Action):
+    """In the environment, where torchrun's processes find it too."""
+
+    def __call__(self, _: Any, args: Namespace, name: Any, __: Any = None) -> None:
+        args.device = os.environ["GEMREC_DEVICE"] = name
 
 
 def settings_from(args: Namespace) -> Settings:

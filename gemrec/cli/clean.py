@@ -1,4 +1,4 @@
-"""`gemrec clean`: free the space that old results take in the home."""
+"""`gemrec clean`: free the space that old results take in the home and the bucket."""
 
 from argparse import Namespace
 from typing import Any
@@ -10,8 +10,9 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "clean",
         help="remove cached steps that have not been used for a while",
-        description="Remove cached steps and run folders from GEMREC_HOME. Registered models, "
-        "the history of runs, downloads and --out folders elsewhere are never touched.",
+        description="Remove cached steps and run folders from GEMREC_HOME and GEMREC_STORE. "
+        "Registered models, the history of runs, downloads and --out folders elsewhere "
+        "are never touched.",
     )
     parser.add_argument(
         "--days", type=float, default=30, help="keep what was used this recently (%(default)s)"

@@ -23,6 +23,12 @@ def add_parser(subparsers: Any) -> None:
     group = parser.add_argument_group("schedule")
     group.add_argument("--cron", default="0 3 * * *", help="when to retrain (%(default)s)")
     group.add_argument("--timezone", default="UTC", help="such as Europe/Paris (%(default)s)")
+    add = parser.add_argument_group("work pools", "A pool that is missing is made.").add_argument
+    add("--cpu-pool", default="cpu", metavar="NAME", help="for the flows (%(default)s)")
+    add("--gpu-pool", default="gpu", metavar="NAME", help="for training (%(default)s)")
+    add("--image", metavar="NAME", help="for Docker or Kubernetes pools; it must have gemrec")
+    add("--gpu-image", metavar="NAME", help="for the gpu pool; by default --image")
+    add("--gpus", type=int, default=0, metavar="N", help="to request for each job of the gpu pool")
     parser.set_defaults(run=run)
 
 
@@ -34,13 +40,16 @@ def run(args: Namespace) -> None:
     given = {name: getattr(args, name) for name in _PARAMETERS}
     with session("gemrec.flows.deployments") as server:
         from gemrec.flows import deployments
+        from gemrec.flows.targets import Target
         from gemrec.tasks.pools import no_worker
 
         when = deployments.schedule(args.cron, args.timezone)
-        for name in deployments.deploy(when, {key: v for key, v in given.items() if v}):
+        cpu = Target(args.cpu_pool, args.image)
+        gpu = Target(args.gpu_pool, args.gpu_image or args.image, args.gpus, args.device)
+        for name in deployments.deploy(when, {key: v for key, v in given.items() if v}, cpu, gpu):
             say(f"✓ {name}")
         say(f"Retraining is scheduled for {args.cron} ({args.timezone}), using {server}.")
-        for pool in deployments.pools_without_worker():
+        for pool in deployments.pools_without_worker([cpu.pool, gpu.pool]):
             say(no_worker(pool), "yellow")
     for path in (given[name] for name in SOURCE_OPTIONS):
         if isinstance(path, Path) and not path.exists():

@@ -1,29 +1,35 @@
 """`gemrec score`: the next slot, or a screen, for every user in a file."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
-from gemrec.cli.arguments import absolute
+from gemrec.cli.arguments import absolute, add_device, location
 from gemrec.cli.requests import add_layout, add_request, layout_from, options_from
+from gemrec.errors import GemrecError
 
 
 def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser("score", help="recommend for every user in a file")
     parser.add_argument(
         "--users",
-        type=absolute,
+        type=location,
         required=True,
         metavar="FILE",
         help="Parquet with user_id and history, or any file of events",
     )
     parser.add_argument(
-        "--out", type=absolute, required=True, metavar="FILE", help="the Parquet file to write"
+        "--out", type=location, required=True, metavar="FILE", help="the Parquet file to write"
     )
     add_request(parser)
     parser.add_argument(
         "--screen", type=int, metavar="N", help="fill a screen of N, with bids per click"
     )
     add_layout(parser)
+    add_device(parser)
+    parser.add_argument(
+        "--workers", type=int, default=1, metavar="N", help="split the users over the cpu pool"
+    )
     parser.set_defaults(run=run)
 
 
@@ -37,7 +43,10 @@ def run(args: Namespace) -> None:
 
     # The flow checks these too, but only once a server has started.
     reading_config(args.overrides)
-    check_destination(args.out)
+    if not 1 <= args.workers <= 256:
+        raise GemrecError(f"--workers must be from 1 to 256, not {args.workers}.")
+    if isinstance(args.out, Path):
+        check_destination(args.out)
     for path in filter(None, (args.users, args.bids)):
         parts(path)
 
@@ -45,7 +54,11 @@ def run(args: Namespace) -> None:
     with session("gemrec.flows.score"):
         from gemrec.flows.score import score
 
-        options = options_from(args) | layout_from(args) | {"overrides": args.overrides}
+        options = (
+            options_from(args)
+            | layout_from(args)
+            | {"overrides": args.overrides, "workers": args.workers}
+        )
         scored = score(args.users, args.out, model, args.bids, screen=args.screen, **options)
 
     pay = "pay" if args.screen is None else "are expected to earn"

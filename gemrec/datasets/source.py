@@ -80,7 +80,7 @@ def locate(
     if sum(choice is not None for choice in (data, dataset, interactions)) > 1:
         raise DataError("Give only one of --data, --dataset and --interactions.")
     data, interactions, items, bids = given = [
-        _existing(path) if path else None for path in (data, interactions, items, bids)
+        existing(path) if path else None for path in (data, interactions, items, bids)
     ]
     if data is not None:
         source = _in_folder(data)
@@ -102,11 +102,12 @@ def locate(
 
 def parts(path: Path | Uri) -> tuple[Path, ...]:
     """A file itself, or the tables anywhere in a folder, with day-2 before day-10."""
-    path = _existing(path)
+    path = existing(path)
     return folders.filled(folders.tables(path)) if path.is_dir() else (path,)
 
 
-def _existing(path: Path | Uri) -> Path:
+def existing(path: Path | Uri) -> Path:
+    """The absolute path, of a copy if it is in a bucket."""
     path = mirror.local(path)
     if not path.exists():
         raise DataError(f"{path}: no such file or folder.")

@@ -1,14 +1,14 @@
-"""Register the work pools, the deployments, and the watch for runs whose worker has died."""
+"""Register the deployments, and the watch for runs whose worker has died."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from importlib.metadata import version
 from typing import Any, cast
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import StateType
 from prefect.deployments.runner import RunnerDeployment
 from prefect.events.actions import ChangeFlowRunState
@@ -17,21 +17,31 @@ from prefect.events.schemas.events import ResourceSpecification
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
-from prefect.workers.process import ProcessWorker
 
 from gemrec.errors import GemrecError
 from gemrec.flows.experiments import experiments
-from gemrec.flows.gpu_step import gpu_step
+from gemrec.flows.gpu_step import gpu_step, train_node
 from gemrec.flows.grid import grid, grid_cell
 from gemrec.flows.retrain import retrain, trial
-from gemrec.flows.score import score
+from gemrec.flows.score import score, score_part
+from gemrec.flows.simulate_day import simulate_day
 from gemrec.flows.slates import slates
 from gemrec.flows.sweep_champion import sweep_champion
+from gemrec.flows.targets import Target, job_variables
 from gemrec.runtime import home
 from gemrec.tasks import pools
 from gemrec.tasks.pools import CPU, GPU
 
-_ON_DEMAND: tuple[Flow, ...] = (sweep_champion, grid, grid_cell, experiments, score, slates)
+_ON_DEMAND: tuple[Flow, ...] = (
+    sweep_champion,
+    grid,
+    grid_cell,
+    experiments,
+    score,
+    slates,
+    simulate_day,
+)
+_CPU, _GPU = Target(CPU), Target(GPU)
 _TAG = "gemrec"
 _QUEUE = "retrain"
 _HEARTBEAT_SECONDS = 30
@@ -49,34 +59,36 @@ def schedule(cron: str, timezone: str) -> Schedule:
         ) from None
 
 
-def deploy(when: Schedule, parameters: Mapping[str, Any]) -> list[str]:
+def deploy(
+    when: Schedule, parameters: Mapping[str, Any], cpu: Target = _CPU, gpu: Target = _GPU
+) -> list[str]:
     """Register or update everything, and return the deployments' names.
 
     `when` and `parameters` are those of the scheduled retrain, from which a trial starts too.
     """
     with get_client(sync_client=True) as client:
-        for pool in (CPU, GPU):
-            _create_pool(client, pool)
-        _create_queue(client)
+        jobs = {CPU: job_variables(client, cpu), GPU: job_variables(client, gpu)}
+        _create_queue(client, cpu.pool)
         _watch_for_dead_runs(client)
+    on_cpu = partial(_deploy, kind=CPU, pool=cpu.pool, job=jobs[CPU])
     tried = {name: v for name, v in parameters.items() if name in trial.parameters.properties}
     return [
-        _deploy(retrain, CPU, schedule=when, parameters=dict(parameters), work_queue_name=_QUEUE),
-        _deploy(trial, CPU, parameters=tried),
-        *(_deploy(flow, CPU) for flow in _ON_DEMAND),
-        _deploy(gpu_step, GPU),
+        on_cpu(retrain, schedule=when, parameters=dict(parameters), work_queue_name=_QUEUE),
+        on_cpu(trial, parameters=tried),
+        *map(on_cpu, (*_ON_DEMAND, score_part)),
+        *(_deploy(flow, GPU, gpu.pool, jobs[GPU]) for flow in (gpu_step, train_node)),
     ]
 
 
-def pools_without_worker() -> list[str]:
+def pools_without_worker(names: Iterable[str] = (CPU, GPU)) -> list[str]:
     with get_client(sync_client=True) as client:
-        return [pool for pool in (CPU, GPU) if not pools.has_worker(client, pool)]
+        return [pool for pool in dict.fromkeys(names) if not pools.has_worker(client, pool)]
 
 
-def _deploy(flow: Flow, pool: str, **options: Any) -> str:
+def _deploy(flow: Flow, kind: str, pool: str, job: dict[str, Any], **options: Any) -> str:
     environment = {
         **home.NO_TELEMETRY,
-        pools.POOL_VARIABLE: pool,
+        pools.POOL_VARIABLE: kind,
         "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": str(_HEARTBEAT_SECONDS),
         "PREFECT_CLIENT_MAX_RETRIES": str(_CLIENT_RETRIES),
     }
@@ -86,7 +98,7 @@ def _deploy(flow: Flow, pool: str, **options: Any) -> str:
         tags=[_TAG],
         version=version("gemrec"),
         work_pool_name=pool,
-        job_variables={"env": environment},
+        job_variables=job | {"env": environment | job["env"]},
         entrypoint_type=EntrypointType.MODULE_PATH,
         concurrency_limit=None,
         **options,
@@ -95,19 +107,10 @@ def _deploy(flow: Flow, pool: str, **options: Any) -> str:
     return pools.deployment(flow.name)
 
 
-def _create_pool(client: SyncPrefectClient, name: str) -> None:
-    """A pool that is there already stays as its owner has set it up."""
-    template = ProcessWorker.get_default_base_job_template()
-    with suppress(ObjectAlreadyExists):
-        client.create_work_pool(
-            WorkPoolCreate(name=name, type=ProcessWorker.type, base_job_template=template)
-        )
-
-
-def _create_queue(client: SyncPrefectClient) -> None:
+def _create_queue(client: SyncPrefectClient, pool: str) -> None:
     """One retrain at a time. A deployment's limit is a lease, which a server's restart loses."""
     with suppress(ObjectAlreadyExists):
-        client.create_work_queue(_QUEUE, concurrency_limit=1, work_pool_name=CPU)
+        client.create_work_queue(_QUEUE, concurrency_limit=1, work_pool_name=pool)
 
 
 def _watch_for_dead_runs(client: SyncPrefectClient) -> None:

@@ -1,22 +1,23 @@
 """Recommend for a whole file of users."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from prefect import flow
+from pydantic import Field
 
 from gemrec.bundles.locations import CHAMPION_URI
 from gemrec.errors import RequestError
-from gemrec.flows.parameters import AbsolutePath
+from gemrec.flows.parameters import Location
 from gemrec.serving.batch import Scored
-from gemrec.tasks.score import recommend_for_all
+from gemrec.tasks.score import recommend_for_all, recommend_for_part
 
 
 @flow(flow_run_name="score {users.name}")
 def score(
-    users: AbsolutePath,
-    out: AbsolutePath,
+    users: Location,
+    out: Location,
     model: str = CHAMPION_URI,
-    bids: AbsolutePath | None = None,
+    bids: Location | None = None,
     lam: float | None = None,
     pricing: Literal["first_price", "critical"] | None = None,
     reserve: float | None = None,
@@ -30,13 +31,14 @@ def score(
     max_ads: int | None = None,
     min_gap: int | None = None,
     first_ad_position: int | None = None,
+    workers: Annotated[int, Field(ge=1, le=256)] = 1,
 ) -> Scored:
     """Fill the next slot, or a screen, for every user in a file, and write them as Parquet.
 
     Args:
         users: A Parquet file with the columns user_id and history, or any file of events.
         out: The Parquet file to write. It replaces only an earlier file of scores.
-        model: An MLflow URI, or the whole path of a model's folder.
+        model: An MLflow or s3:// URI, or the whole path of a model's folder.
         bids: A file with the columns item_id and bid. Without one, every slot is organic.
         lam: How hard bids steer. By default, the model's saved operating point.
         pricing: What a winner pays. By default, the model's saved rule.
@@ -51,6 +53,7 @@ def score(
         max_ads: The most ads on a screen.
         min_gap: The fewest organic items between two ads.
         first_ad_position: The earliest position of an ad.
+        workers: Split the users over so many runs on the cpu pool. The scores are the same.
     """
     slot = {"lam": lam, "pricing": pricing, "seed": seed}
     layout = {
@@ -63,4 +66,24 @@ def score(
     if idle := [name for name, value in other.items() if value is not None]:
         raise RequestError(f"{idle[0]} is for {'a screen' if screen is None else 'a single slot'}.")
     shared = {"reserve": reserve, "exclude_seen": exclude_seen, "time": time}
-    return recommend_for_all(model, users, bids, out, overrides or [], **own, **shared)
+    return recommend_for_all(model, users, bids, out, overrides or [], workers, **own, **shared)
+
+
+@flow(name="score-part")
+def score_part(
+    batch: str,
+    part: tuple[int, int],
+    inputs: dict[str, str],
+    overrides: list[str],
+    options: dict[str, Any],
+) -> None:
+    """Score some of a batch's users. The score flow starts this; people need not.
+
+    Args:
+        batch: The id of the score flow's run.
+        part: Which part, from 0, and of how many.
+        inputs: Where the store has the model, the users and the bids.
+        overrides: How to read the files.
+        options: Those of each request.
+    """
+    recommend_for_part(batch, part, inputs, overrides, options)

@@ -50,8 +50,9 @@ def local(place: str | os.PathLike[str]) -> Path:
     return snapshot / inner
 
 
-def exists(uri: Uri) -> bool:
-    return Bucket(uri).info("").is_file
+def exists(place: str) -> bool:
+    """Whether there is an object of this very name."""
+    return Bucket(located(place)).info("").is_file
 
 
 def deliver(path: Path, uri: Uri) -> None:

@@ -8,7 +8,7 @@ import hashlib
 import json
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +25,8 @@ from gemrec.runtime.leases import lease
 from gemrec.runtime.results import FORMAT_VERSION
 from gemrec.runtime.shared_cache import SharedCache
 from gemrec.runtime.uris import store_location
+
+LOST = "is missing or damaged"
 
 
 @dataclass(frozen=True)
@@ -114,14 +116,17 @@ def share(path: Path) -> str:
     return f"{folder.name}/{path.name}"
 
 
-def receive(address: str) -> Path:
-    cache, (name, *inner) = home.folder("cache"), address.split("/")
-    if not name or ".." in (name, *inner) or not holds(cache / name):
+def receive(addresses: Mapping[str, str]) -> dict[str, Path]:
+    """The paths here of what another worker has shared, under the same keys."""
+    cache = home.folder("cache")
+    split = {key: address.split("/") for key, address in addresses.items()}
+    # Every one is asked for, so that sharing them again mends all that are damaged.
+    if lost := [p[0] for p in split.values() if {*p} & {"", ".", ".."} or not holds(cache / p[0])]:
         raise GemrecError(
-            f"The input {name} is missing or damaged in {store_location() or cache}. All workers "
-            "need the same GEMREC_STORE or, without one, the same GEMREC_HOME."
+            f"The input {lost[0]} {LOST} in {store_location() or cache}. All workers need the "
+            "same GEMREC_STORE or, without one, the same GEMREC_HOME."
         )
-    return cache.joinpath(name, *inner)
+    return {key: cache.joinpath(*parts) for key, parts in split.items()}
 
 
 @contextmanager

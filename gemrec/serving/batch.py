@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,8 +28,11 @@ from gemrec.serving.schema import MAX_HISTORY
 HISTORY, TIMES, KINDS, TIME = "history", "times", "kinds", "time"
 _BATCH = 2048
 
-# From users' ids, histories and times to their rows, and how many steps were skipped.
-Answering = Callable[[list[str], list[History], list[Time | None]], tuple[list[dict], int]]
+Answers = tuple[list[dict], int]  # the rows, and how many steps were skipped
+# From a batch's number, and its users' ids, histories and times.
+Answering = Callable[[int, list[str], list[History], list[Time | None]], Answers]
+Part = tuple[int, int]  # which, from 0, of how many. The parts' rows, in turn, are the whole's.
+WHOLE = (0, 1)
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,22 @@ def score_users(
     seed: int | None = None,
     watch: Watcher = unwatched,
     time: Time | None = None,
+    part: Part = WHOLE,
     **options: Any,
 ) -> Scored:
     """Write a row for each user. `options` are those of `Recommender.recommend_many`."""
     book = model.bid_book(bids)
     model.recommend([], book, seed=seed, time=time, **options)  # a bad option fails at once
-    seeds = np.random.default_rng(seed)
+    seeds, draws = np.random.default_rng(seed), list[int]()
 
-    def answer(ids: list[str], histories: list[History], times: list) -> tuple[list[dict], int]:
-        draw = int(seeds.integers(2**63))
-        slots = model.recommend_many(histories, book, seed=draw, times=times, **options)
+    def answer(batch: int, ids: list[str], histories: list[History], times: list) -> Answers:
+        while len(draws) <= batch:  # the same draw for a batch, whichever part it is in
+            draws.append(int(seeds.integers(2**63)))
+        slots = model.recommend_many(histories, book, seed=draws[batch], times=times, **options)
         rows = [{USER: user, **vars(slot)} for user, slot in zip(ids, slots, strict=True)]
         return rows, sum(len(slot.skipped) for slot in slots)
 
-    return _score(users, out, config, time, SLOTS, answer, watch)
+    return _score(users, out, config, time, SLOTS, answer, watch, part)
 
 
 def screen_users(
@@ -76,13 +81,14 @@ def screen_users(
     config: DataConfig,
     watch: Watcher = unwatched,
     time: Time | None = None,
+    part: Part = WHOLE,
     **options: Any,
 ) -> Scored:
     """Write a row for each user and position. `options` are those of `Recommender.screen`."""
     live, request = model.click_bids(bids), schema.parse(ScreenOptions, **options)
     model.screen([], live, time=time, **options)  # a bad option fails at once
 
-    def answer(ids: list[str], histories: list[History], times: list) -> tuple[list[dict], int]:
+    def answer(_batch: int, ids: list[str], histories: list[History], times: list) -> Answers:
         scores = model.score(histories, times)
         rows = [
             {USER: user, **vars(placed), "advertiser": placed.bid and placed.bid.advertiser}
@@ -91,7 +97,18 @@ def screen_users(
         ]
         return rows, sum(len(own.skipped) for own in scores)
 
-    return _score(users, out, config, time, SCREENS, answer, watch)
+    return _score(users, out, config, time, SCREENS, answer, watch, part)
+
+
+def join_parts(files: list[Path], accounts: list[Scored], out: Path) -> Scored:
+    """Write the parts of a batch as one file."""
+    with writing_scores(out, pq.read_schema(files[0])) as writer:
+        for path in files:
+            with pq.ParquetFile(path) as file:
+                for group in range(file.num_row_groups):
+                    writer.write_table(file.read_row_group(group))
+    totals = Scored(*map(sum, zip(*map(astuple, accounts), strict=True)))
+    return replace(totals, incomplete_rows=accounts[0].incomplete_rows)  # each read them all
 
 
 def _score(
@@ -102,18 +119,21 @@ def _score(
     columns: pa.Schema,
     answer: Answering,
     watch: Watcher,
+    part: Part,
 ) -> Scored:
     done, ads, revenue, unknown = 0, 0, 0.0, 0
     with _histories(users, config) as (files, incomplete), writing_scores(out, columns) as writer:
         total = sum(pq.read_metadata(path).num_rows for path in files)
-        for ids, histories, times in _batches(files):
-            rows, skipped = answer(ids, histories, [time if own is None else own for own in times])
+        first, end = (total * place // part[1] for place in (part[0], part[0] + 1))
+        for number, (ids, histories, own_times) in _batches(files, first, end):
+            times = [time if own is None else own for own in own_times]
+            rows, skipped = answer(number, ids, histories, times)
             writer.write_table(pa.Table.from_pylist(rows, columns))
             done, unknown = done + len(ids), unknown + skipped
             ads += sum(row.get(IS_AD) or row.get("business") == "ad" for row in rows)
             revenue += sum(row["price"] * row.get("click_probability", 1) for row in rows)
-            watch(Progress(done, total))
-        if not done:
+            watch(Progress(done, max(done, end - first)))
+        if not total:
             raise DataError(f"{users}: there is no user to score.")
     return Scored(done, ads, revenue, unknown, incomplete)
 
@@ -141,15 +161,18 @@ def _parquet_columns(path: Path) -> list[str]:
         return []
 
 
-def _batches(files: tuple[Path, ...]) -> Iterator[tuple[list, ...]]:
+def _batches(files: tuple[Path, ...], first: int, end: int) -> Iterator[tuple[int, list[list]]]:
+    """The batches that start from row `first` up to `end`, with their numbers among them all."""
+    number, row = 0, 0
     for path in files:
         with pq.ParquetFile(path) as file:
             for batch in file.iter_batches(
                 _BATCH, columns=[USER, HISTORY, IS_AD, TIMES, KINDS, TIME]
             ):
-                yield tuple(
-                    map(list, zip(*(_user(path, r) for r in batch.to_pylist()), strict=True))
-                )
+                if first <= row < end:
+                    users = (_user(path, fields) for fields in batch.to_pylist())
+                    yield number, [list(column) for column in zip(*users, strict=True)]
+                number, row = number + 1, row + len(batch)
 
 
 def _user(path: Path, row: dict[str, Any]) -> tuple[str, History, float | None]:

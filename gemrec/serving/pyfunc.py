@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import mlflow
@@ -14,6 +15,7 @@ from gemrec.errors import RequestError
 from gemrec.serving.messages import Answer, Request, refusal
 from gemrec.serving.recommender import load
 from gemrec.serving.requests import given
+from gemrec.serving.wheel import write_wheel
 
 R = TypeVar("R")
 
@@ -22,26 +24,20 @@ MAX_FEED_SLOTS = 1000
 BUNDLE = "bundle"
 _SCRIPT = Path(__file__).with_name("pyfunc_script.py")
 # What serving imports. Listing them spares MLflow from loading the model to find out.
-_REQUIREMENTS = (
-    "gemrec",
-    "mlflow",
-    "numpy",
-    "pyarrow",
-    "pydantic",
-    "safetensors",
-    "torch",
-    "transformers",
-)
+_REQUIREMENTS = ("mlflow", "numpy", "pyarrow", "pydantic", "safetensors", "torch", "transformers")
 
 
 def log_model(bundle: Path, name: str = "gemrec", script: Path = _SCRIPT) -> str:
     """Log a bundle as a pyfunc model in the active run, and return the model's URI."""
-    logged = mlflow.pyfunc.log_model(
-        name=name,
-        python_model=str(script),
-        artifacts={BUNDLE: str(bundle)},
-        pip_requirements=[f"{lib}=={version(lib).partition('+')[0]}" for lib in _REQUIREMENTS],
-    )
+    pins = [f"{lib}=={version(lib).partition('+')[0]}" for lib in _REQUIREMENTS]
+    with TemporaryDirectory() as scratch:
+        wheel = write_wheel(Path(scratch))
+        logged = mlflow.pyfunc.log_model(
+            name=name,
+            python_model=str(script),
+            artifacts={BUNDLE: str(bundle), "wheel": str(wheel)},
+            pip_requirements=[f"artifacts/{wheel.name}", *pins],  # MLflow runs pip in the model
+        )
     # MLflow drops undeclared params with only a warning. These are declared to be refused.
     fields = logged.signature.inputs.inputs[0].type.properties
     kinds = {field.name: field.dtype for field in fields if isinstance(field.dtype, DataType)}

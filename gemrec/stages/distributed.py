@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -19,6 +20,7 @@ from gemrec.settings import Settings, amend
 from gemrec.settings.declared import only
 
 _REPORT = "gemrec-report "  # starts the lines that the processes address to the launcher
+_PATIENCE = timedelta(hours=1)  # the other processes wait while the first validates
 
 
 @dataclass(frozen=True)
@@ -47,26 +49,46 @@ class Training:
         return replace(training, settings=only(settings, *sent["settings"]))
 
 
-def launch(training: Training, watch: Watcher) -> None:
-    """Train here, or under torchrun if `train.processes` asks for more than one process."""
+@dataclass(frozen=True)
+class Node:
+    """One of several machines that train together, and where the first of them listens."""
+
+    rank: int
+    address: str
+    port: int
+
+
+def launch(training: Training, watch: Watcher, node: Node | None = None) -> None:
+    """Train here, or under torchrun if there is more than one process or machine."""
     import torch
 
+    from gemrec.models.devices import best_device
     from gemrec.stages.train import train
 
-    processes = training.settings.train.processes
-    if processes == 1:
+    config, device = training.settings.train, best_device()
+    if config.processes == 1 and not node:
         return train(**vars(training), watch=watch)
-    if 0 < (gpus := torch.cuda.device_count()) < processes:
-        raise SettingsError(f"train.processes is {processes}, but this machine has {gpus} GPUs.")
+    if (
+        device.type == "cuda"
+        and (gpus := torch.cuda.device_count() - device.index) < config.processes
+    ):
+        raise SettingsError(f"train.processes is {config.processes}, but there are {gpus} GPUs.")
 
-    options = ["--standalone", f"--local-addr={LOOPBACK}", f"--nproc-per-node={processes}"]
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    options, environment = [f"--nproc-per-node={config.processes}"], dict(os.environ)
+    if node:
+        options += [f"--nnodes={config.nodes}", f"--node-rank={node.rank}"]
+        options += [f"--master-addr={node.address}", f"--master-port={node.port}"]
+    else:
+        options += ["--standalone", f"--local-addr={LOOPBACK}"]
+    if not node or node.address == LOOPBACK:
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            environment.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
     failure = ""
     with tempfile.TemporaryFile() as errors:
         with tethered(
             "torch.distributed.run",
             *[*options, "-m", __name__, training.to_json()],
-            env={"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, **os.environ},
+            env=environment,
             stdout=subprocess.PIPE,
             stderr=errors,
         ) as torchrun:
@@ -100,7 +122,8 @@ def _take_part(training: Training) -> None:
     device = best_device()
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, timeout=_PATIENCE)
 
     def watch(progress: Progress) -> None:
         if dist.get_rank() == 0:

@@ -27,18 +27,17 @@ from uuid import UUID
 
 from prefect import State, Task, get_run_logger
 from prefect.cache_policies import NO_CACHE
-from prefect.runtime import flow_run, task_run
+from prefect.runtime import task_run
 from pydantic import BaseModel, TypeAdapter
-from pydantic_core import to_jsonable_python
 
 from gemrec.errors import GemrecError
-from gemrec.runtime import store
+from gemrec.runtime import results, store
 from gemrec.runtime.code import code_digest
 from gemrec.runtime.console import duration, say
 from gemrec.runtime.failures import full_disk_explained, is_transient
 from gemrec.runtime.store import Job
 from gemrec.settings.declared import only
-from gemrec.tasks import pools
+from gemrec.tasks import gpu_pool, pools
 from gemrec.tasks.artifacts import watching
 from gemrec.tasks.pools import CPU, GPU
 
@@ -125,6 +124,8 @@ def step(
             folder = place(bound.arguments)
 
             def fill(job: Job) -> None:
+                if pool == GPU:
+                    job.notes.update(gpu_pool.device_notes())
                 build(job, **declared(bound.arguments))  # type: ignore[call-arg]
                 if place(bound.arguments) != folder:
                     raise GemrecError(f"A file changed while {name} was reading it. Run again.")
@@ -132,7 +133,8 @@ def step(
             if store.holds(folder):
                 built = False
             elif pool == GPU and pools.current() == CPU:
-                built = _build_on_gpu_pool(folder, address, bound.arguments)
+                gpu_pool.build(folder, address, bound.arguments)
+                built = True
             else:
                 with full_disk_explained(), watching(task_run.name) as watch:
                     built = store.fill(folder, fill, watch)
@@ -150,7 +152,7 @@ def step(
 
 @contextmanager
 def recording() -> Iterator[Stages]:
-    """Collect how long each step in the block took, and whether it came from the cache."""
+    """Collect how long each step in the block took, whether it was cached, and on what device."""
     token = _stages.set({})
     try:
         yield _stages.get()
@@ -169,19 +171,6 @@ def run_by_address(address: str, arguments: dict[str, Any]) -> Path:
     return _steps[address](**typed)
 
 
-def _build_on_gpu_pool(folder: Path, address: str, arguments: dict[str, Any]) -> bool:
-    parameters = {"step": address, "arguments": to_jsonable_python(arguments)}
-    pools.run_children(
-        pools.deployment("gpu-step"), {f"{task_run.name} for {flow_run.name}": parameters}
-    )
-    if not store.holds(folder):
-        raise GemrecError(
-            f"The {GPU} pool finished, but {folder} is not there. All workers need the same "
-            "releases of gemrec and its libraries, and the same GEMREC_HOME at the same path."
-        )
-    return True
-
-
 def _is_settings(value: Any) -> bool:
     return isinstance(value, BaseModel) or is_dataclass(value)
 
@@ -191,7 +180,13 @@ def _note_end(_task: Any, run: Any, _state: State) -> None:
 
 
 def _record(name: str, seconds: float, folder: Path, *, cached: bool) -> None:
-    _stages.get({})[name] = {"seconds": round(seconds, 3), "cached": cached}
+    notes = results.notes(folder)
+    _stages.get({})[name] = {"seconds": round(seconds, 3), "cached": cached, **notes}
+    if notes and _stages.get({}):
+        import mlflow  # a worker that only builds steps is spared this
+
+        if mlflow.active_run():
+            mlflow.set_tags({f"{key}.{name}": value for key, value in notes.items()})
     say(f"✓ {name:<12} {'cached' if cached else duration(seconds)}", "dim" if cached else None)
     get_run_logger().info("%s %s", "Reused" if cached else "Built", folder)
 

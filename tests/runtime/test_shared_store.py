@@ -109,14 +109,13 @@ def test_a_checkpoint_reaches_a_machine_with_an_empty_disk(inner, bucket, on):
 def test_any_input_can_be_sent_to_another_machine(bucket, on, tmp_path):
     (bids := tmp_path / "bids.csv").write_text("a,1")
     store.fill(on("a"), saying("first"))
-    addresses = store.share(bids), store.share(on("a") / "inner")
+    sent = {"bids": bids, "inner": on("a") / "inner"}
+    addresses = {key: store.share(path) for key, path in sent.items()}
     on("b")
-    assert store.fingerprint([*map(store.receive, addresses)]) == store.fingerprint(
-        [bids, on("a") / "inner"]
-    )
-    for address in ("greet-0/inner", "../locks", f"{addresses[1]}/../../.."):
+    assert store.fingerprint(store.receive(addresses)) == store.fingerprint(sent)
+    for address in ("greet-0/inner", "../locks", f"{addresses['inner']}/../../.."):
         with pytest.raises(GemrecError, match="missing or damaged"):
-            store.receive(address)
+            store.receive({"any": address})
 
 
 def test_a_lease_lets_one_in_at_a_time(bucket):

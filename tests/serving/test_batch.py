@@ -117,3 +117,19 @@ def test_the_command_runs_the_flow(prefect_api, tiny_run, model, tmp_path, monke
     assert f"Scored 300 users: {len(ads)} ads" in capsys.readouterr().out
     assert 0 < ads["price"].sum() < ads["item_id"].map(model.bids).sum()
     assert set(scores["organic"].map(len)) == {2}
+
+
+@pytest.mark.parametrize("parts", [2, 9])
+def test_the_parts_of_a_batch_join_into_the_whole(parts, score, monkeypatch, tmp_path):
+    monkeypatch.setattr(batch, "_BATCH", 4)
+    users = {"user_id": [str(n) for n in range(22)], "history": [["P0001", "gone"]] * 22}
+    options = {"seed": 3, "slot_offset": 3.0}
+    whole, rows = score(users, **options)
+    assert 0 < whole.ads < 22
+
+    files = [tmp_path / f"{n}.parquet" for n in range(parts)]
+    accounts = [score(users, f, part=(n, parts), **options)[0] for n, f in enumerate(files)]
+    joined = batch.join_parts(files, accounts, tmp_path / "joined.parquet")
+    assert max(account.users for account in accounts) <= 12
+    assert vars(joined) == pytest.approx(vars(whole))
+    assert pq.read_table(tmp_path / "joined.parquet").to_pylist() == rows

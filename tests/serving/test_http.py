@@ -192,7 +192,8 @@ def test_the_logged_model_has_a_signature_and_pins_and_no_pickle(registered):
     assert "ad_probability" in logged.signature.outputs.to_json()
     assert not list(description.parent.rglob("*.pkl"))
     pins = (description.parent / "requirements.txt").read_text().split()
-    assert {"gemrec", "mlflow", "torch"} <= {pin.split("==")[0] for pin in pins}
+    assert {"mlflow", "torch"} <= {pin.split("==")[0] for pin in pins}
+    assert any(pin.endswith(".whl") and (description.parent / pin).is_file() for pin in pins)
 
 
 def test_the_champion_loads_by_uri_and_leaves_mlflow_as_it_was(registered, model, monkeypatch):

@@ -1,0 +1,51 @@
+"""Training on several workers: the one that has the step asks the gpu pool for the others."""
+
+import os
+import socket
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from prefect.runtime import flow_run
+
+from gemrec.errors import SettingsError
+from gemrec.progress import Watcher, unwatched
+from gemrec.runtime import store
+from gemrec.stages import distributed
+from gemrec.stages.distributed import Node, Training
+from gemrec.tasks import gpu_pool, pools
+from gemrec.tasks.step import plain_task
+
+_INPUTS = ("prepared", "embedded", "tokenized", "market", "fitted")
+
+
+def launch(training: Training, watch: Watcher) -> None:
+    nodes = training.settings.train.nodes
+    if nodes == 1:
+        return distributed.launch(training, watch)
+    if not pools.current():
+        raise SettingsError(f"train.nodes is {nodes}, which takes workers. Use `gemrec deploy`.")
+    address = os.environ.get("GEMREC_NODE_ADDRESS") or socket.gethostbyname(socket.gethostname())
+    with socket.create_server((address, 0)) as probe:
+        port = probe.getsockname()[1]
+    paths = {name: getattr(training, name) for name in _INPUTS}
+    shared = {
+        "training": training.to_json(),
+        "inputs": {name: store.share(path) for name, path in paths.items() if path},
+        "address": address,
+        "port": port,
+    }
+    others = {f"node {n} of {flow_run.name}": shared | {"rank": n} for n in range(1, nodes)}
+    with pools.alongside(pools.deployment("train-node"), others):
+        distributed.launch(training, watch, Node(0, address, port))
+
+
+@plain_task()
+def take_part(training: str, inputs: dict[str, str], node: Node) -> None:
+    """Only the first node keeps anything."""
+    gpu_pool.device_notes()
+    paths: dict[str, Any] = dict(store.receive(inputs))
+    with TemporaryDirectory() as scratch:
+        paths |= {"out": Path(scratch), "checkpoint": Path(scratch) / "checkpoint"}
+        distributed.launch(replace(Training.from_json(training), **paths), unwatched, node)
