@@ -53,7 +53,7 @@ def build(prepared: Path, settings: Settings, run: Run, ids: Path | None = None)
     describe_ids(tokenized)
 
     trained = pipeline.train(prepared, embedded, tokenized, market, settings)
-    evaluated = pipeline.evaluate(trained, market, prepared)
+    evaluated = pipeline.evaluate(trained, market, prepared, settings.sweep.test_users)
     swept = pipeline.sweep(trained, market, evaluated, settings)
     check("sweep", swept, docs)
 

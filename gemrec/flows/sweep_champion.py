@@ -38,7 +38,7 @@ def sweep_champion(bids: Location, overrides: list[str] | None = None) -> None:
             fresh = pipeline.fresh_bids(mirror.local(bids), fetched, settings.data)
             show("bids", f"Rows of {bids.name}", table=[read_json(fresh / "rows.json")])
             check("bids", fresh, run.data_docs)
-            evaluated = pipeline.evaluate(fetched, fetched)
+            evaluated = pipeline.evaluate(fetched, fetched, users=settings.sweep.test_users)
             swept = pipeline.sweep(fetched, fetched, evaluated, settings, fresh / "bids.parquet")
             check("sweep", swept, run.data_docs)
             log_sweep(run, swept)

@@ -15,8 +15,9 @@ from gemrec.models.config import EmbeddingConfig, QuantiserConfig
 from gemrec.runtime import home, store
 from gemrec.runtime.uris import Uri
 from gemrec.settings import Settings
-from gemrec.stages.distributed import Training, launch
+from gemrec.stages.distributed import Training
 from gemrec.tasks.artifacts import watching
+from gemrec.tasks.nodes import launch
 from gemrec.tasks.step import GPU, Job, plain_task, step
 
 ITEMS = "items.parquet"
@@ -135,11 +136,13 @@ def refit(
 
 
 @step("gemrec.stages.evaluate", reads={**_MODEL_AND_LOG, "prepared": "traffic.parquet"})
-def evaluate(job: Job, trained: Path, market: Path, prepared: Path | None = None) -> None:
+def evaluate(
+    job: Job, trained: Path, market: Path, prepared: Path | None = None, users: int | None = None
+) -> None:
     """Rank the catalogue at each user's test step, beside the baselines."""
     from gemrec.stages.evaluate import evaluate
 
-    evaluate(trained / MODEL, market / LOG, job.out, job.watch, prepared)
+    evaluate(trained / MODEL, market / LOG, job.out, job.watch, prepared, users)
 
 
 @step("gemrec.stages.sweep", reads={**_MODEL_AND_LOG, "settings": _SWEEP})
