@@ -67,7 +67,7 @@ class Contest:
         organic, p = items.tolist(), rates.calibrated(raw).tolist()
         ads, defences = [], p.copy()
         if organic and rules.alpha and rules.max_ads != 0:
-            ads = _contenders(clicks, bids, organic, raw[-1], rules, rates, eligible)
+            ads = _contenders(clicks, bids, organic, raw[-1:], rules, rates, eligible)
         for ad in ads:
             if ad.free_at < len(organic):
                 defences[ad.free_at] = max(defences[ad.free_at], ad.defence)
@@ -135,7 +135,7 @@ def _contenders(
     clicks: ClickProbabilities,
     bids: BidTable,
     organic: list[int],
-    last: float,
+    last: np.ndarray,
     rules: ScreenRules,
     rates: ClickRates,
     eligible: np.ndarray | None,
@@ -151,9 +151,9 @@ def _contenders(
     item, p = items[which], rates.calibrated(raw[which])
     defence = p * (1 + per_bid * amount)
     order = np.lexsort((row, bids.trie.precedence[item], -defence))
-    label, free_at = rates.ad_label, {item: place for place, item in enumerate(organic)}
+    label, places = rates.ad_label, {item: place for place, item in enumerate(organic)}
+    order = order[: np.count_nonzero(max(label, 1.0) * defence >= rates.calibrated(last))]
     columns = label * defence, defence, item, bids.owner[row], row, label * p, amount
-    return [
-        Contender(*values, free_at.get(values[2], len(organic)))  # type: ignore[call-arg]
-        for values in zip(*(column[order].tolist() for column in columns), strict=True)
-    ]
+    fields = [column[order].tolist() for column in columns]
+    free_at = [places.get(own, len(organic)) for own in fields[2]]
+    return list(map(Contender._make, zip(*fields, free_at, strict=True)))

@@ -20,7 +20,9 @@ def bands(traffic: Traffic, seed: int) -> list[dict[str, float]]:
         if not len(own):
             continue
         drawn = rng.integers(items, size=_DRAWN)
-        tail = clicks.of(drawn[~np.isin(drawn, clicks.item)])
+        tail = clicks.of(
+            drawn[clicks.item.take(clicks.item.searchsorted(drawn), mode="clip") != drawn]
+        )
         predicted += by_band(clicks.p, clicks.p) + by_band(tail, tail) * items / _DRAWN
         real += by_band(clicks.of(own[own >= 0]), None)
     rows = zip(EDGES[:-1], EDGES[1:], predicted, real, strict=True)

@@ -1,6 +1,6 @@
 """What screens earn and cost. An ad earns only where it is the user's real next item."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -59,10 +59,9 @@ class Traffic:
     def first(self, count: int) -> "Traffic":
         return replace(self, users=self.users[:count], wanted=self.wanted.of_users(0, count))
 
-    def contests(self, rules: ScreenRules, n: int | None = None) -> list[screens.Contest]:
-        return [
-            screens.Contest.of(u, self.bids, n or self.n, rules, self.rates) for u in self.users
-        ]
+    def contests(self, rules: ScreenRules, n: int | None = None) -> Iterator[screens.Contest]:
+        for clicks in self.users:
+            yield screens.Contest.of(clicks, self.bids, n or self.n, rules, self.rates)
 
     def screens(self, rules: ScreenRules, contests: Sequence[screens.Contest] = ()) -> Shown:
         """Ours. `contests` spares making them again for another cost at the same α."""

@@ -38,7 +38,7 @@ def solve(traffic: Traffic, rules: ScreenRules, loads: Sequence[float], loss: fl
                 counts[:] = np.bincount(sold, minlength=places).cumsum() / len(traffic.users)
                 # A screen with no ad at this cost has none at a higher one.
                 selling = [contest for contest, own in zip(selling, sales, strict=True) if own]
-        contests = traffic.contests(point)
+        contests = list(traffic.contests(point))
         for row, load in zip(outcomes[:, index], loads, strict=True):
             cost = table.cost_for(load, alpha, n, rules.first_ad_position)
             found = traffic.expected(traffic.screens(replace(point, ad_cost=cost), contests))
