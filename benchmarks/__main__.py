@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gemrec.runtime import home
 
-ON_A_RUN = ("speed", "serving", "sasrec", "new_items", "next_order", "server")
+ON_A_RUN = ("speed", "serving", "sasrec", "plain_ids", "new_items", "next_order", "server")
 STANDALONE = ("scale", "large_logs", "every_stage", "slates")
 NEED_PEERS = ("speed", "sasrec")
 

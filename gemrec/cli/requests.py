@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from gemrec.cli.arguments import absolute
+from gemrec.cli.arguments import location
 
 _OPTIONS = ("lam", "pricing", "reserve", "k", "exclude_seen", "seed", "time")
 _LAYOUT = ("ad_load", "max_ads", "min_gap", "first_ad_position")
@@ -17,7 +17,7 @@ def add_request(parser: ArgumentParser) -> None:
         metavar="DIR_OR_URI",
         help="a model's folder, a run's --out, or a URI such as models:/gemrec@champion",
     )
-    add("--bids", type=absolute, metavar="FILE", help="item_id, bid; without it there are no ads")
+    add("--bids", type=location, metavar="FILE", help="item_id, bid; without it there are no ads")
     add(
         "--lambda", dest="lam", type=float, metavar="X", help="by default the saved operating point"
     )

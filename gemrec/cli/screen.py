@@ -7,7 +7,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from gemrec.cli.arguments import absolute
+from gemrec.cli.arguments import location
 from gemrec.cli.items import add_history, add_lists, history_from, item_line, printable
 from gemrec.cli.requests import add_layout, add_reading, add_seen, add_time, layout_from
 
@@ -23,7 +23,7 @@ def add_parser(subparsers: Any) -> None:
     add = parser.add_argument
     add("--model", required=True, metavar="DIR_OR_URI", help="the --out of `run` or of `slates`")
     add_history(parser)
-    add("--bids", type=absolute, metavar="FILE", help="item_id, bid per click, any advertiser")
+    add("--bids", type=location, metavar="FILE", help="item_id, bid per click, any advertiser")
     add("-n", type=int, metavar="N", help="positions; by default the saved number")
     add_layout(parser)
     add("--alpha", type=float, metavar="X", help="the weight of a bid; by default the saved one")

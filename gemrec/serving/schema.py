@@ -132,7 +132,7 @@ def by_id(name: str, values: Any, meaning: str) -> dict[str, Any]:
     """A mapping or a pandas Series, in which no id stands twice."""
     if not hasattr(values, "items") or hasattr(values, "columns"):
         raise RequestError(f"{name} must map item ids to {meaning}.")
-    pairs = [(item_id(key), value) for key, value in values.items()]
+    pairs = [(key if type(key) is str else item_id(key), value) for key, value in values.items()]
     if len(found := dict(pairs)) < len(pairs):
         ((twice, _),) = Counter(key for key, _ in pairs).most_common(1)
         raise RequestError(f"{twice!r:.60} is given twice in {name}.")
@@ -141,7 +141,10 @@ def by_id(name: str, values: Any, meaning: str) -> dict[str, Any]:
 
 def amounts(name: str, values: Any) -> dict[str, float]:
     given = by_id(name, values, "amounts")
-    return {key: number(f"The bid on {key!r:.60}", value) for key, value in given.items()}
+    for key, value in given.items():
+        if not (type(value) is float and 0 <= value <= MAX_AMOUNT):  # the usual case, quickly
+            given[key] = number(f"The bid on {key!r:.60}", value)
+    return given
 
 
 def bids(name: str, values: Any) -> IndexedBids | dict[str, float] | list[Bid]:
