@@ -14,18 +14,21 @@ from gemrec.runtime.outputs import set_aside
 
 CHAMPION_URI = "models:/gemrec@champion"
 
-_IN_MLFLOW = ("models:/", "runs:/")
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 _store_switch = Lock()
 
 
+def is_in_mlflow(location: str | os.PathLike[str]) -> bool:
+    return str(location).startswith(("models:/", "runs:/"))
+
+
 def is_uri(location: str | os.PathLike[str]) -> bool:
-    return str(location).startswith(_IN_MLFLOW) or uris.is_uri(location)
+    return is_in_mlflow(location) or uris.is_uri(location)
 
 
 def bundle_folder(location: str | os.PathLike[str]) -> Path:
     """A bundle's folder, a run's `--out`, or a URI: `s3://…`, or `models:/gemrec@champion`."""
-    if str(location).startswith(_IN_MLFLOW):
+    if is_in_mlflow(location):
         folder = _download(str(location))
     else:
         folder = _fetch(uris.located(location)) if is_uri(location) else Path(location).expanduser()

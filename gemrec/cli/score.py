@@ -4,9 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from gemrec.cli.arguments import absolute, add_device, location
+from gemrec.cli.arguments import add_device, location
 from gemrec.cli.requests import add_layout, add_request, layout_from, options_from
 from gemrec.errors import GemrecError
+from gemrec.runtime.uris import located
 
 
 def add_parser(subparsers: Any) -> None:
@@ -34,7 +35,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from gemrec.bundles.locations import is_uri
+    from gemrec.bundles.locations import is_in_mlflow
     from gemrec.bundles.scores import check_destination
     from gemrec.datasets.source import parts
     from gemrec.flows.session import session
@@ -50,7 +51,7 @@ def run(args: Namespace) -> None:
     for path in filter(None, (args.users, args.bids)):
         parts(path)
 
-    model = args.model if is_uri(args.model) else str(absolute(args.model))
+    model = args.model if is_in_mlflow(args.model) else str(located(args.model))
     with session("gemrec.flows.score"):
         from gemrec.flows.score import score
 

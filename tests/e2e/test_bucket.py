@@ -89,7 +89,8 @@ def a_scheduled_retrain_outlives_its_gpu_worker(fleet):
     (watch,) = client.read_automations()
     sooner = AutomationCore(**watch.model_dump(include={*AutomationCore.model_fields}))
     sooner.trigger.within = timedelta(seconds=75)
-    client.update_automation(watch.id, sooner)
+    client.delete_automation(watch.id)
+    client.create_automation(sooner)
     fleet.start_worker("cpu", "cpu")
     doomed = fleet.start_worker("gpu", "gpu-1")
 
