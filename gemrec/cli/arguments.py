@@ -50,7 +50,7 @@ def add_source(parser: ArgumentParser) -> None:
     )
     one = group.add_mutually_exclusive_group()
     one.add_argument("--data", type=location, metavar="DIR", help="a folder with events and items")
-    one.add_argument("--dataset", metavar="NAME", help="a public dataset to download, or demo")
+    one.add_argument("--dataset", metavar="NAME", help="a public dataset, demo or demo-baskets")
     one.add_argument("--interactions", type=location, metavar="FILE", help="one row per event")
     group.add_argument("--items", type=location, metavar="FILE", help="one row per item")
     group.add_argument("--bids", type=location, metavar="FILE", help="real bids: item_id, bid")

@@ -203,7 +203,7 @@ Bids = Annotated[CheckedBids, checked(bids, json=dict[str, float] | list[dict[st
 def _step(value: Any) -> Step:
     if type(value) is str:
         return value
-    if isinstance(value, Mapping):
+    if type(value) is not Event and isinstance(value, Mapping):
         fields = {"item_id" if key == "ad" else key: entry for key, entry in value.items()}
         try:
             value = (Ad if "ad" in value else Event)(**fields)
