@@ -12,6 +12,7 @@ LOWEST = 1e-3  # of a multiplier, so that it can climb back within a day
 
 # Clicks come late, so a step may correct only a part of the error that it sees.
 _MOST_PER_STEP = 0.05
+_HEAD_START = 0.05  # of a day, which keeps the first steps finite
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ class Pacer:
         if room <= 0 or traffic.since <= 0:
             return
         planned = room * traffic.since / traffic.left
-        # The usual 1/√T rate, where T is the number of clicks that the budget buys.
-        rate = min(math.sqrt(budget / max(bid, 1)), _MOST_PER_STEP * traffic.whole / traffic.since)
+        # The usual step of 1 / 2√t for each click, where t counts the day's planned clicks so far.
+        clicks, done = budget / max(bid, 1), 1 - traffic.left / traffic.whole + _HEAD_START
+        rate = min(math.sqrt(clicks / done) / 2, _MOST_PER_STEP * traffic.whole / traffic.since)
         moved = self.multiplier * math.exp(rate * (planned - fresh) / budget)
         self.multiplier = min(max(moved, LOWEST), 1.0)
 

@@ -27,7 +27,7 @@ def test_a_step_by_hand():
     # 60 is left for half of the day, so a hundredth of the day may spend 1.2. It spent 3.2.
     pacer = Pacer(0.5, seen=40_000)
     pacer.step(43_200, budget=100_000, bid=25_000, traffic=Stretch(1, 50, 100))
-    assert pacer.multiplier == pytest.approx(0.5 * math.exp(2 * -0.02))
+    assert pacer.multiplier == pytest.approx(0.5 * math.exp(math.sqrt(4 / 0.55) / 2 * -0.02))
     assert pacer.seen == 43_200
 
 
