@@ -45,12 +45,20 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"width": 32, "layers": 1, "head_width": 16, "feed_forward": 64, "dropout": 0.1},
         "train": {"steps": 150, "learning_rate": 1e-2, "validations": 2, "validation_users": 300},
         "sweep": {"lambdas": (0, 1, 10), "audit_trials": 30},
+        "screens": {"audit_trials": 30},
         "slates": {
             "candidates": {"organic": 12, "ads": 4, "trending": 2},
             "log": {"requests": 600},
             "model": {"width": 16, "hidden": 16},
             "train": {"min_steps": 8, "batch_size": 48},
-            "experiments": {"seeds": 1, "alphas": (0, 1, 8), "organic_counts": (4,)},
+            "evaluator": {"members": 2, "hidden": 4, "epochs": 1, "min_steps": 8},
+            "screen": {"lists": 8, "truthful_lists": 96},
+            "experiments": {
+                "seeds": 1,
+                "alphas": (0, 1, 8),
+                "organic_counts": (4,),
+                "misreports": 100,
+            },
         },
     },
 }

@@ -1,12 +1,18 @@
 """One slate run on the tiny demo, by the plain steps: each fixture is a step's folder."""
 
+from importlib.util import find_spec
+
 import pytest
 
+from benchmarks import hotel_logs
+from gemrec.datasets.slate_log import read_log
 from gemrec.settings import resolve
 from gemrec.stages.slates.experiments import run_experiments
 from gemrec.stages.slates.simulate import retrieve, simulate
 from gemrec.stages.slates.variants import train
 from tests.models.ugr.toys import toy_architecture
+
+HAS_LIGHTGBM = find_spec("lightgbm") is not None
 
 
 @pytest.fixture
@@ -43,5 +49,34 @@ def trained(tiny_run, simulated, tiny_config, tmp_path_factory):
 @pytest.fixture(scope="session")
 def studied(tiny_run, simulated, trained, tiny_config, tmp_path_factory):
     out = tmp_path_factory.mktemp("studied")
-    run_experiments(simulated, tiny_run.model, trained, tiny_config, 0, out)
+    run_experiments(simulated, tiny_run.model, trained, tiny_config, 0, out, HAS_LIGHTGBM)
     return out
+
+
+HOTEL_SETTINGS = resolve(
+    "smoke", overrides=["slates.experiments.ablations=false", "slates.train.min_steps=2"]
+)
+
+
+def study_own_log(tables, folder, settings=HOTEL_SETTINGS):
+    """Save a team's tables as CSV, and run the steps with no first stage: the log, and results."""
+    log, trained, studied = folders = [folder / name for name in ("log", "trained", "studied")]
+    for made in folders:
+        made.mkdir(parents=True)
+    read_log(hotel_logs.write(tables, folder / "source"), settings.data, log, requests=1000)
+    train(log, None, settings.slates, 0, trained, folder / "checkpoint")
+    run_experiments(log, None, trained, settings.slates, 0, studied)
+    return log, studied
+
+
+@pytest.fixture(scope="session")
+def hotels(tmp_path_factory):
+    """A log of 300 searches with gaps and no scores. The hotels' kinds are in a table of items."""
+    rows = hotel_logs.searches(300, 0, personal=False)
+    tables = hotel_logs.tables(rows)
+    tables["items"] = rows[["item_id", "kind"]]
+    tables["candidates"] = (
+        tables["candidates"].drop(columns="kind").assign(booked=rows.is_purchased)
+    )
+    tables["exposures"] = tables["exposures"].query("position != 5")
+    return study_own_log(tables, tmp_path_factory.mktemp("hotels"))

@@ -18,6 +18,7 @@ COMMANDS = (
     "experiments",
     "slates",
     "screen",
+    "estimate",
     "serve",
     "export_log",
     "simulate_day",

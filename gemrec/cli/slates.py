@@ -1,28 +1,34 @@
-"""`gemrec slates`: train UGR on top of a finished run, and run its experiments."""
+"""`gemrec slates`: train UGR on a slate log, real or simulated, and run its experiments."""
 
 from argparse import Namespace
 from typing import Any
 
 from gemrec.cli.arguments import absolute, add_settings, settings_from
+from gemrec.cli.items import printable
 from gemrec.files import read_json
 
 
 def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser("slates", help="train a ranker of whole screens on a run")
+    parser = subparsers.add_parser("slates", help="train a ranker of whole screens")
     parser.add_argument(
         "--from",
         dest="from_run",
         type=absolute,
-        required=True,
         metavar="DIR",
         help="the --out folder of `gemrec run`",
     )
     parser.add_argument(
         "--log", type=absolute, metavar="DIR", help="your own slate log; by default a simulated one"
     )
+    parser.add_argument(
+        "--likes", type=absolute, metavar="FILE", help="simulate the log from fully observed likes"
+    )
     add_settings(parser)
     parser.add_argument(
         "--out", type=absolute, metavar="DIR", help="for the results; by default in GEMREC_HOME"
+    )
+    parser.add_argument(
+        "--promote", action="store_true", help="make the ranker the champion if it passes the gate"
     )
     parser.set_defaults(run=run)
 
@@ -35,19 +41,20 @@ def run(args: Namespace) -> None:
 
     # The flow checks these too, but only once a server has started.
     settings_from(args)
-    check_folders(args.from_run, args.log, args.out)
-    say(f"gemrec slates on {args.from_run.name}", "bold")
+    check_folders(args.from_run, args.log, args.out, args.likes)
+    say(f"gemrec slates on {(args.from_run or args.log or args.likes).name}", "bold")
 
     with session("gemrec.flows.slates", "gemrec.expectations.runner"):
         from gemrec.flows.slates import slates
 
-        outcome = slates(
-            args.from_run, args.log, args.preset, args.config, args.overrides, args.out
-        )
+        settings = args.preset, args.config, args.overrides
+        outcome = slates(args.from_run, args.log, *settings, args.out, args.likes, args.promote)
 
     results = read_json(outcome.out / "slates.json")
+    for sentence in tables.feature_notes(results):
+        say(printable(sentence))
     say(tables.origin(results))
-    show_table(tables.offline(results, ("ipv_ndcg", "cvr_ndcg", "hit_rate")))
+    show_table(tables.verdict(results))
     say(f"Report       {outcome.out / 'report.html'}")
     say(f"Ranker       {outcome.out / 'model'}, and in MLflow {outcome.model_uri}")
     say(f"Data checks  {outcome.data_docs / 'index.html'}")

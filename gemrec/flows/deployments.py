@@ -19,6 +19,7 @@ from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from gemrec.errors import GemrecError
+from gemrec.flows.estimate import estimate
 from gemrec.flows.experiments import experiments
 from gemrec.flows.gpu_step import gpu_step, train_node
 from gemrec.flows.grid import grid, grid_cell
@@ -39,6 +40,7 @@ _ON_DEMAND: tuple[Flow, ...] = (
     experiments,
     score,
     slates,
+    estimate,
     simulate_day,
 )
 _CPU, _GPU = Target(CPU), Target(GPU)

@@ -1,9 +1,11 @@
-"""From a finished run to a trained UGR ranker and its experiments."""
+"""From a slate log, or a run to simulate one on, to a trained UGR ranker and its experiments."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from prefect import flow
+from prefect.runtime import flow_run
 
 from gemrec.flows.parameters import AbsolutePath, Preset
 from gemrec.settings import resolve
@@ -20,39 +22,56 @@ class Outcome:
     model_uri: str
 
 
-@flow(flow_run_name="slates on {from_run.name}")
+def _run_name() -> str:
+    given = (flow_run.parameters.get(name) for name in ("from_run", "log", "likes"))
+    return f"slates on {Path(next(filter(None, given), 'nothing')).name}"
+
+
+@flow(flow_run_name=_run_name)
 def slates(
-    from_run: AbsolutePath,
+    from_run: AbsolutePath | None = None,
     log: AbsolutePath | None = None,
     preset: Preset = "default",
     config: AbsolutePath | None = None,
     overrides: list[str] | None = None,
     out: AbsolutePath | None = None,
+    likes: AbsolutePath | None = None,
+    promote: bool = False,
 ) -> Outcome:
-    """Train UGR to rank whole screens on top of a finished run, and run its experiments.
+    """Train UGR to rank whole screens, and run its experiments.
 
     Args:
-        from_run: The results folder of a run.
+        from_run: The results folder of a run, whose model gives items' text and retrieves.
         log: A folder with your own slate log. Without one, a log is simulated.
         preset: The settings to start from.
         config: A TOML file of settings, laid over the preset.
         overrides: Single settings, laid over both, each written like slates.screen.length=6.
         out: A folder for the results. By default each run gets its own in GEMREC_HOME.
+        likes: A file of fully observed likes to simulate the log from, in place of a run.
+        promote: Register the ranker, and make it the champion if it passes the gate.
     """
     settings = resolve(preset, config, overrides or ())
-    check_folders(from_run, log, out)
-    ugr, seed, model = settings.slates, settings.seed, from_run / "model"
+    check_folders(from_run, log, out, likes)
+    ugr, seed, model = settings.slates, settings.seed, from_run / "model" if from_run else None
     with tracked_run(settings, {"simulated": str(log is None).lower()}) as run:
         if log:
-            tables = steps.read_log(log, settings.data, steps.for_log(ugr))
+            tables = steps.read_log(log, settings.data, ugr.log.requests)
+        elif likes:
+            tables = steps.simulate(steps.sample_likes(likes, settings.data, ugr, seed), ugr, seed)
         else:
-            events = from_run / "interactions.parquet"
-            retrieved = steps.retrieve(model, events, ugr.candidates, ugr.log.requests)
-            tables = steps.simulate(retrieved, steps.for_log(ugr), seed)
+            assert from_run is not None
+            first = from_run / "model", from_run / "interactions.parquet"
+            tables = steps.simulate(
+                steps.retrieve(*first, ugr.candidates, ugr.log.requests), ugr, seed
+            )
         steps.check(tables, run.data_docs)
 
-        trained = steps.train_ugr(tables, model, steps.for_training(ugr), seed)
-        made = steps.Folders(tables, trained, steps.experiments(tables, model, trained, ugr, seed))
-        out = out or run.folder
+        trained = steps.train_ugr(tables, model, ugr, seed)
+        has_lightgbm = find_spec("lightgbm") is not None
+        studied = steps.experiments(tables, model, trained, ugr, seed, has_lightgbm)
+        made, out = steps.Folders(tables, trained, studied), out or run.folder
         steps.publish(made, settings, run, out)
-        return Outcome(out, run.data_docs, *steps.log_results(made, run, out))
+        comparison, model_uri = steps.log_results(made, run, out)
+        if promote:
+            steps.promote(made, ugr, model_uri, run)
+        return Outcome(out, run.data_docs, comparison, model_uri)

@@ -1,8 +1,9 @@
 """The saved UGR ranker, as a Python object."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +14,22 @@ from gemrec.bundles import ranker as bundle
 from gemrec.bundles.locations import bundle_folder
 from gemrec.errors import RequestError
 from gemrec.models.ugr.architecture import Architecture
-from gemrec.models.ugr.click_curve import ClickCurve
+from gemrec.models.ugr.beam_evaluator import BeamEvaluator
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.models.ugr.requests import EMPTY, Candidates, arrange, recent, spread
-from gemrec.models.ugr.search import generate
-from gemrec.serving.ranker_requests import RankRequest, Rules, parse
-from gemrec.serving.recommender import load
-from gemrec.serving.requests import History
+from gemrec.models.ugr.evaluator import ListEvaluator
+from gemrec.models.ugr.items import Items, OwnItems
+from gemrec.models.ugr.log import Auctions
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.requests import EMPTY, Candidates, recent, spread
+from gemrec.models.ugr.search import Screens, generate
+from gemrec.serving.inputs import AnyBids, Bid, History
+from gemrec.serving.ranker_features import FeatureReader
+from gemrec.serving.ranker_offers import offers
+from gemrec.serving.ranker_requests import Candidate, RankRequest, Rules, ScreenRequest
+from gemrec.serving.recommender import Recommender, load
+from gemrec.serving.responses import Placement
 from gemrec.serving.retrieval import Retriever
-
-
-@dataclass(frozen=True)
-class Placement:
-    position: int  # from 1
-    item_id: str
-    business: str
-    price: float  # per click; 0 unless the business is "ad"
+from gemrec.serving.schema import parse
 
 
 def load_ranker(location: str | os.PathLike[str]) -> "Ranker":
@@ -41,103 +42,159 @@ class Ranker:
 
     def __init__(self, folder: Path) -> None:
         self.description = saved = bundle.describe(folder)
-        self.rules = saved.screen
-        first_stage = load(folder / bundle.RETRIEVER)
-        self.catalogue = first_stage.catalogue
-        self._retriever = Retriever(first_stage, saved.candidates)
-        architecture = Architecture(saved.model, self.rules.length, saved.inputs, self.catalogue)
-        self._generator, self._evaluator = architecture.generator(), architecture.evaluator()
-        bundle.load_weights(folder, nn.ModuleList([self._generator, self._evaluator]))
+        self.rules, schema, columns = saved.screen, saved.inputs, bundle.item_columns(folder)
+        self.first_stage: Recommender | None = (
+            load(folder / bundle.RETRIEVER) if schema.has_first_stage else None
+        )
+        # The items that its networks know. Any that are added later count as unknown ones.
+        self.items: Items = (
+            self.first_stage.catalogue if self.first_stage else OwnItems.of(columns, schema)
+        )
+        self._features = FeatureReader(schema, columns)
+        self._retriever = self.first_stage and Retriever(self.first_stage, saved.candidates)
+        architecture = Architecture(saved.model, self.rules.length, schema, self.items)
+        self._generator = architecture.generator()
+        self.evaluator: ListEvaluator | BeamEvaluator = (
+            architecture.evaluator(saved.evaluator)
+            if saved.evaluator
+            else BeamEvaluator(architecture.features, length=self.rules.length)
+        )
+        bundle.load_weights(folder, nn.ModuleList([self._generator, self.evaluator]))
+
+    @property
+    def catalogue(self) -> Items:
+        return self.first_stage.catalogue if self.first_stage else self.items
 
     def rank(
         self,
         history: History,
         candidates: Sequence[Mapping[str, Any]],
         *,
-        context: Mapping[str, float | None] | None = None,
+        context: Mapping[str, Any] | None = None,
         **rules: Any,
     ) -> list[Placement]:
         """The screen for these candidates, which is short if the legal ones run out.
 
-        A candidate has an `item_id`, a `business`, a `score` and, if it is an ad, `pctr` and `bid`.
+        A candidate is a row of the log's candidates: an `item_id`, perhaps a `business`, a `score`
+        and features, and for an ad `pctr` and `bid`. `context` has the request's features.
         """
-        request = parse(RankRequest, history=history, candidates=candidates, context=context or {})
-        return self._place(request, self._amended(rules))
+        given = {"history": history, "candidates": candidates, "context": context}
+        return self.answer(parse(RankRequest, **given, **rules))
 
     def screen(
         self,
         history: History,
-        bids: Mapping[str, float] | None = None,
+        bids: AnyBids | None = None,
+        n: int | None = None,
         *,
-        context: Mapping[str, float | None] | None = None,
+        context: Mapping[str, Any] | None = None,
         **rules: Any,
     ) -> list[Placement]:
         """The screen from GEM-Rec's own retrieval. `bids` are per click; with none, no ads."""
-        request = parse(RankRequest, history=history, candidates=[], context={})
-        book = self._retriever.model.bid_book({} if bids is None else bids)
-        reserve = self._amended(rules).reserve
-        advertised = [item for item, bid in book.items() if bid > 0 and bid >= reserve]
-        candidates = []
-        for business, line in self._retriever([request.history], advertised).items():
-            for row, score in zip(line.row, line.score, strict=True):
-                item_id = self.catalogue.ids[row]
-                offer = {"item_id": item_id, "business": business, "score": score}
-                if business == "ad":
-                    offer |= {"pctr": self._click_curve()(score), "bid": book[item_id]}
-                if business in self.description.inputs.businesses:
-                    candidates.append(offer)
-        return self.rank(request.history, candidates, context=context, **rules)
+        given = {"history": history, "bids": bids, "n": n, "context": context}
+        return self.answer(parse(ScreenRequest, **given, **rules))
 
-    def _place(self, request: RankRequest, rules: ScreenConfig) -> list[Placement]:
-        offers, inputs, row_of = request.candidates, self.description.inputs, self.catalogue.row_of
-        self._check(request)
-        if not offers:
+    def answer(self, request: RankRequest | ScreenRequest) -> list[Placement]:
+        """`rank` or `screen`, for a request that has been checked."""
+        rules, has_unit = self._amended(request), True
+        if isinstance(request, RankRequest) and request.candidates is not None:
+            candidates = request.candidates
+        elif not isinstance(request, ScreenRequest):
+            raise RequestError("candidates must be a list.")
+        elif self._retriever is None:
+            raise RequestError(
+                "This ranker has no first stage to retrieve with. Give candidates to `rank`, or "
+                "train it with --from."
+            )
+        else:
+            retrieved = offers(self._retriever, self.description, request, rules)
+            candidates = parse(RankRequest, history=[], candidates=retrieved).candidates or []
+            has_unit = self.description.scores_from != "elsewhere"
+        return self._place(request, candidates, rules, has_unit=has_unit)
+
+    def _place(
+        self,
+        request: RankRequest | ScreenRequest,
+        candidates: list[Candidate],
+        rules: ScreenConfig,
+        *,
+        has_unit: bool,
+    ) -> list[Placement]:
+        saved, row_of = self.description, self.items.row_of
+        asked = self._features.of_request(request.context or {})
+        self._check({offer.line for offer in candidates})
+        if not candidates:
             return []
-        number = {item: n for n, item in enumerate(sorted({offer.item_id for offer in offers}))}
+        # Several bids on one item tie in everything else, so this order settles theirs.
+        candidates = sorted(candidates, key=lambda o: (o.advertiser or "", o.campaign or ""))
+        ids = [offer.item_id for offer in candidates]
         flat = Candidates(
-            request=np.zeros(len(offers), np.int64),
-            item=np.array([number[offer.item_id] for offer in offers]),
-            row=np.array([row_of.get(offer.item_id, -1) for offer in offers]),
-            business=np.array([inputs.businesses.index(offer.business) for offer in offers]),
-            score=np.array([offer.score for offer in offers]),
-            pctr=np.array([offer.pctr or 0.0 for offer in offers]),
+            request=np.zeros(len(ids), np.int64),
+            item=_numbered(ids),
+            row=np.array([row_of.get(item, -1) for item in ids]),
+            business=np.array([saved.inputs.businesses.index(offer.line) for offer in candidates]),
+            score=np.array(
+                [o.score if saved.inputs.reads_scores else None for o in candidates], float
+            ),
+            pctr=np.array([offer.pctr or 0.0 for offer in candidates]),
         )
-        past = [row_of[item] for item in request.history if item in row_of]
-        context = np.array([[request.context.get(name) for name in inputs.contexts]], float)
-        requests, source = arrange(
-            flat, recent([past], self.description.model.history), inputs.standardise(context)
+        offered = {**self._features.of_candidates(ids, [o.model_extra or {} for o in candidates])}
+        scores = flat.score if has_unit else np.full(len(ids), np.nan)
+        offered["score"] = self._features.in_logged_unit(scores, flat.business)
+        steps = (getattr(step, "item_id", step) for step in request.history)
+        past = recent([[row_of[item] for item in steps if item in row_of]], saved.model.history)
+        requests, source = saved.inputs.arrange(flat, past, asked, offered)
+        bids = spread(np.array([offer.bid or 0.0 for offer in candidates]), source)
+        owners = [f"+{o.advertiser}" if o.advertiser else f"-{o.item_id}" for o in candidates]
+        screen = self._generate(Auctions(requests, bids, spread(_numbered(owners), source)), rules)
+
+        placed = zip(
+            *(x[0].tolist() for x in (screen.lists, screen.prices, screen.clicks)), strict=True
         )
-        bids = spread(np.array([offer.bid or 0.0 for offer in offers]), source)
-        screen = generate(self._generator, self._evaluator, requests, bids, rules)
-        chosen = [offers[source[0, slot]] for slot in screen.lists[0].tolist() if slot != EMPTY]
         return [
-            Placement(step + 1, offer.item_id, offer.business, float(screen.prices[0, step]))
-            for step, offer in enumerate(chosen)
+            _placement(step + 1, candidates[source[0, slot]], price, clicks)
+            for step, (slot, price, clicks) in enumerate(placed)
+            if slot != EMPTY
         ]
 
-    def _check(self, request: RankRequest) -> None:
-        inputs = self.description.inputs
-        lines = {offer.business for offer in request.candidates}
-        for kind, given, known in (
-            ("business line", lines, inputs.businesses),
-            ("context feature", set(request.context), inputs.contexts),
-        ):
-            if unknown := given.difference(known):
-                choices = ", ".join(known) or "none"
-                raise RequestError(f"Unknown {kind} {min(unknown)!r}. This ranker has: {choices}.")
-        if "ad" in lines:
-            self._click_curve()
-
-    def _click_curve(self) -> ClickCurve:
-        if self.description.click_curve is None:
-            raise RequestError("This ranker was trained on a log with no ads, so it takes none.")
-        return self.description.click_curve
-
-    def _amended(self, changes: Mapping[str, Any]) -> ScreenConfig:
-        adjustable = [field.name for field in fields(ScreenConfig) if field.name != "length"]
-        if unknown := changes.keys() - adjustable:
-            raise RequestError(
-                f"Unknown rule {min(unknown)!r}. Choose from: {', '.join(adjustable)}."
+    def _generate(self, auctions: Auctions, rules: ScreenConfig) -> Screens:
+        if isinstance(self.evaluator, BeamEvaluator):
+            return generate(
+                self._generator, self.evaluator, auctions.requests, auctions.bids, rules
             )
-        given = {name: value for name, value in changes.items() if value is not None}
-        return parse(Rules, rules=asdict(self.rules) | given).rules
+        return Policy(self._generator, self.evaluator, rules, self.description.mean_ecpm)(auctions)
+
+    def _check(self, lines: set[str]) -> None:
+        known = self.description.inputs.businesses
+        if unknown := lines.difference(known):
+            raise RequestError(
+                f"Unknown business line {min(unknown)!r:.60}. This ranker has: {', '.join(known)}."
+            )
+        if "ad" in lines and self.description.click_curve is None:
+            raise RequestError("This ranker was trained on a log with no ads, so it takes none.")
+
+    def _amended(self, request: Rules) -> ScreenConfig:
+        given = {
+            name: v for name in Rules.model_fields if (v := getattr(request, name)) is not None
+        }
+        length = given.pop("n", self.rules.length)
+        if given.get("pricing", self.rules.pricing) != self.rules.pricing:
+            given.setdefault("ad_cost", self.description.other_ad_cost)
+        if isinstance(self.evaluator, BeamEvaluator):
+            if "ad_cost" in given:
+                raise RequestError("Train this ranker again to use ad_cost or truthful prices.")
+            length = min(length, self.rules.length)
+        return replace(self.rules, length=length, **given)
+
+
+def _numbered(names: list[str]) -> np.ndarray:
+    number = {name: n for n, name in enumerate(sorted({*names}))}
+    return np.array([number[name] for name in names])
+
+
+def _placement(position: int, offer: Candidate, price: float, clicks: float) -> Placement:
+    bid = Bid(offer.item_id, offer.bid or 0.0, offer.advertiser, offer.campaign)
+    chance = None if math.isnan(clicks) else clicks
+    return Placement(
+        position, offer.item_id, offer.line, price, chance, bid if offer.line == "ad" else None
+    )

@@ -1,45 +1,31 @@
-"""What a request to the ranker may hold. Anything else is a `RequestError` that names the field."""
+"""What a request to the ranker may hold, from Python or as JSON."""
 
 import math
 from collections import Counter
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, model_validator
 
-from gemrec.datasets.slate_columns import context_name
-from gemrec.errors import RequestError
-from gemrec.limits import MAX_AMOUNT, MAX_CANDIDATES, MAX_SCORE
-from gemrec.models.ugr.config import ScreenConfig
-from gemrec.serving.requests import MAX_HISTORY, Ad
+from gemrec.limits import MAX_AMOUNT, MAX_CANDIDATES, MAX_POSITION, MAX_SCORE
+from gemrec.serving.schema import Bids, Flag, History, Ids, ItemId, Schema, Time, counting, item_id
 
 # A data frame's records have NaN where a value is missing.
 NanIsNone = BeforeValidator(lambda v: None if isinstance(v, float) and math.isnan(v) else v)
-PastItem = Annotated[str, BeforeValidator(lambda v: v.item_id if isinstance(v, Ad) else v)]
-Bid = Annotated[float, Field(ge=0, le=MAX_AMOUNT)]
-Chance = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str | None, BeforeValidator(lambda v: None if v is None else item_id(v)), NanIsNone]
 
 
-ContextName = Annotated[str, AfterValidator(lambda name: context_name(name) or name)]
+class Candidate(BaseModel):
+    """Any other field is a feature."""
 
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
 
-class Checked(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-class Candidate(Checked):
-    item_id: str
-    business: str = "organic"
-    score: float = Field(ge=-MAX_SCORE, le=MAX_SCORE)
-    pctr: Annotated[Chance | None, NanIsNone] = None
-    bid: Annotated[Bid | None, NanIsNone] = None
+    item_id: ItemId
+    business: Annotated[str | None, NanIsNone] = None
+    score: Annotated[float | None, Field(ge=-MAX_SCORE, le=MAX_SCORE), NanIsNone] = None
+    pctr: Annotated[float | None, Field(ge=0, le=1), NanIsNone] = None
+    bid: Annotated[float | None, Field(ge=0, le=MAX_AMOUNT), NanIsNone] = None
+    advertiser: Name = None
+    campaign: Name = None
 
     @model_validator(mode="after")
     def _only_ads_bid(self) -> Self:
@@ -49,32 +35,54 @@ class Candidate(Checked):
             raise ValueError("only the business 'ad' can bid")
         return self
 
+    @property
+    def line(self) -> str:
+        return self.business or "organic"
 
-class RankRequest(Checked):
-    history: list[PastItem] = Field(max_length=MAX_HISTORY)
-    candidates: list[Candidate] = Field(max_length=MAX_CANDIDATES)
-    context: dict[ContextName, Annotated[float | None, NanIsNone]]
+
+_CANDIDATES: TypeAdapter[Any] = TypeAdapter(
+    Annotated[list[Candidate] | None, Field(max_length=MAX_CANDIDATES)]
+)
+
+
+class Rules(Schema):
+    """Each overrides the saved rule of its name, and `n` the length."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    n: Annotated[int | None, counting(1, MAX_POSITION)] = None
+    alpha: float | None = Field(None, ge=0, le=MAX_AMOUNT)
+    ad_cost: float | None = Field(None, ge=-MAX_AMOUNT, le=MAX_AMOUNT)
+    reserve: float | None = Field(None, ge=0)
+    max_ads: int | None = Field(None, ge=0)
+    min_gap: int | None = Field(None, ge=0)
+    first_ad_position: int | None = Field(None, ge=1)
+    beam: int | None = Field(None, ge=1, le=256)
+    pricing: Annotated[str | None, Field(pattern="^(gsp|vcg)$")] = None
+
+
+class UserRequest(Rules):
+    history: History
+    context: dict[str, Any] | None = None
+
+
+class RankRequest(UserRequest):
+    # `Candidate`s. Told so, MLflow would refuse their features.
+    candidates: Annotated[Any | None, PlainValidator(lambda v: _CANDIDATES.validate_python(v))] = None
 
     @model_validator(mode="after")
     def _no_repeats(self) -> Self:
-        counts = Counter((offer.item_id, offer.business) for offer in self.candidates)
-        for (item_id, business), count in counts.most_common(1):
+        offers = self.candidates or ()
+        counts = Counter((o.item_id, o.line, o.advertiser, o.campaign) for o in offers)
+        for (item, line, *_), count in counts.most_common(1):
             if count > 1:
-                raise ValueError(f"{item_id!r} is a candidate of the {business} line twice")
+                raise ValueError(f"{item!r} is a candidate of the {line} line twice")
         return self
 
 
-class Rules(Checked):
-    rules: ScreenConfig
-
-
-Request = TypeVar("Request", bound=Checked)
-
-
-def parse(kind: type[Request], **values: Any) -> Request:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "request"
-        raise RequestError(f"Bad {place}: {first['msg'].removeprefix('Value error, ')}.") from None
+class ScreenRequest(UserRequest):
+    bids: Bids = None
+    time: Time = None
+    exclude: Ids = None
+    eligible: Ids = None
+    exclude_seen: Flag = None

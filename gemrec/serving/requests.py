@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from gemrec.decoding.config import MAX_BEAM, MAX_LAMBDA, MAX_SLOTS, AuctionRules
 from gemrec.errors import RequestError
-from gemrec.serving.inputs import Ad  # noqa: F401
 from gemrec.serving.schema import (
     MAX_AMOUNT,
     MAX_HISTORY,

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gemrec.models.ugr.features import USER_SPAN, unit_texts, user_embedding
 from gemrec.models.ugr.requests import recent
+from gemrec.serving.inputs import History
 from gemrec.serving.recommender import Recommender
 from gemrec.settings.slates import CandidatesConfig
 
@@ -25,32 +26,56 @@ class Retrieved:
     score: np.ndarray
 
 
-@dataclass(frozen=True)
 class Retriever:
-    model: Recommender
-    config: CandidatesConfig
+    def __init__(self, model: Recommender, config: CandidatesConfig) -> None:
+        self.model, self.config, self._texts = model, config, torch.empty(0)
 
     def __call__(
-        self, histories: Sequence[Sequence[str]], advertised: Collection[str]
+        self,
+        histories: Sequence[History],
+        advertised: Collection[str],
+        extra: int = 0,
+        *,
+        keeps_seen: bool = False,
     ) -> dict[str, Retrieved]:
-        """Each line's unseen candidates, at λ = 0: who bids matters, and never how much."""
-        row_of = self.model.catalogue.row_of
-        seen = [[row_of[item] for item in history if item in row_of] for history in histories]
+        """Each line's unseen candidates, at λ = 0: who bids matters, and never how much.
+
+        `extra` more organic items are retrieved, for a caller who needs more or will drop some.
+        """
+        seen = [self.rows(history) for history in histories]
         embeddings = user_embedding(self.texts, recent(seen, USER_SPAN))
-        lines = {"organic": self.model.retrieve(histories, self.config.organic)}
+        lines = {"organic": self.model.retrieve(histories, self.config.organic + extra)}
         if advertised and self.config.ads:
             # The ad head learnt from past auctions, so its scores carry old bids. Drop them.
-            rows, _ = self.model.retrieve(histories, self.config.ads, ads=True, among=advertised)
+            rows, _ = self.model.retrieve(histories, self.config.ads, ads=True, among=[*advertised])
             lines["ad"] = rows, (self.texts[rows + 1] @ embeddings[..., None])[..., 0].numpy()
         if self.config.trending:
-            affinity = embeddings @ self.texts[self.trending + 1].T
-            scores, best = affinity.topk(min(self.config.trending, len(self.trending)))
-            lines["trending"] = self.trending[best].numpy(), scores.numpy()
-        return {business: _unseen(*line, seen) for business, line in lines.items()}
+            cards = self.trending[self.model.bundle.is_available[self.trending.numpy()]]
+            affinity = embeddings @ self.texts[cards + 1].T
+            scores, best = affinity.topk(min(self.config.trending, len(cards)))
+            lines["trending"] = cards[best].numpy(), scores.numpy()
+        barred = [[] for _ in seen] if keeps_seen else seen
+        return {business: _unseen(*line, barred) for business, line in lines.items()}
 
-    @cached_property
+    def rows(self, history: History) -> list[int]:
+        row_of = self.model.catalogue.row_of
+        ids = (getattr(step, "item_id", step) for step in history)
+        return [row_of[item] for item in ids if item in row_of]
+
+    def affinities(self, history: History, rows: Sequence[int]) -> np.ndarray:
+        """The score that these items would have as ads."""
+        embedding = user_embedding(self.texts, recent([self.rows(history)], USER_SPAN))[0]
+        return (self.texts[np.add(rows, 1)] @ embedding).numpy().astype(np.float64)
+
+    def is_available(self, item: str) -> bool:
+        return bool(self.model.bundle.is_available[self.model.catalogue.row_of[item]])
+
+    @property
     def texts(self) -> Tensor:
-        return unit_texts(self.model.catalogue.features)
+        """They are made again once items have been added."""
+        if len(self._texts) <= len(self.model.catalogue):
+            self._texts = unit_texts(self.model.catalogue.features)
+        return self._texts
 
     @cached_property
     def trending(self) -> Tensor:

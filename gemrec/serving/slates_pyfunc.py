@@ -5,43 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from mlflow.pyfunc import PythonModel, PythonModelContext
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from gemrec.errors import RequestError
 from gemrec.serving import pyfunc
-from gemrec.serving.messages import Strict
+from gemrec.serving.messages import Placement, Refusing
 from gemrec.serving.ranker import load_ranker
+from gemrec.serving.ranker_requests import RankRequest, ScreenRequest
+
+_OF_SCREEN = ScreenRequest.model_fields.keys() - RankRequest.model_fields.keys()
 
 
-class Candidate(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    item_id: str
-    business: str | None = None
-    score: float
-    pctr: float | None = None
-    bid: float | None = None
-
-
-class Request(Strict):
+class Request(Refusing, RankRequest, ScreenRequest):
     """The arguments of `Ranker.rank` if `candidates` are given, or else of `Ranker.screen`."""
-
-    candidates: list[Candidate] | None = None
-    bids: dict[str, float] | None = None
-    context: dict[str, float] | None = None
-    alpha: float | None = None
-    reserve: float | None = None
-    max_ads: int | None = None
-    min_gap: int | None = None
-    first_ad_position: int | None = None
-    beam: int | None = None
-
-
-class Placement(BaseModel):
-    position: int
-    item_id: str
-    business: str
-    price: float
 
 
 class Answer(BaseModel):
@@ -63,10 +39,7 @@ class RankerModel(PythonModel):
         return pyfunc.answer_each(model_input, params, self._answer)
 
     def _answer(self, request: Request) -> dict[str, Any]:
-        if request.candidates is None:
-            screen = self._ranker.screen(request.steps, **request.options)
-        elif request.bids is None:
-            screen = self._ranker.rank(request.steps, **request.options)
-        else:
-            raise RequestError("Give candidates, each with its own bid, or bids; not both.")
-        return {"screen": [asdict(placed) for placed in screen]}
+        others = [name for name in _OF_SCREEN if getattr(request, name) is not None]
+        if request.candidates is not None and others:
+            raise RequestError(f"Give candidates, each with any bid, or {min(others)}; not both.")
+        return {"screen": [asdict(placed) for placed in self._ranker.answer(request)]}

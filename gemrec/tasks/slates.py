@@ -1,19 +1,29 @@
 """The steps of a slates run, and the handing over of its results."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock
 
 from gemrec.datasets.config import DataConfig
 from gemrec.files import read_json
+from gemrec.models.ugr.config import LAYOUT
 from gemrec.reports.slates import tables
-from gemrec.runtime import tracking
+from gemrec.runtime import home, tracking
+from gemrec.runtime.console import say
 from gemrec.runtime.outputs import delivering
 from gemrec.settings import Settings
-from gemrec.settings.slates import CandidatesConfig, ExperimentsConfig, SlatesConfig
+from gemrec.settings.slates import CandidatesConfig, SlatesConfig
 from gemrec.tasks import checks
 from gemrec.tasks.artifacts import show
 from gemrec.tasks.step import GPU, Job, plain_task, step
 from gemrec.tasks.tracked import Run
+
+_LAYOUT = tuple(f"screen.{name}" for name in LAYOUT)
+_TRAINING = (
+    *(*_LAYOUT, "log.validation_share", "log.test_share", "features", "model", "train"),
+    *("evaluator", "experiments.seeds", "experiments.ablations"),
+)
 
 
 @dataclass(frozen=True)
@@ -25,17 +35,6 @@ class Folders:
     studied: Path
 
 
-def for_log(config: SlatesConfig) -> SlatesConfig:
-    """Only the settings that shape a log, so that changing another does not make it again."""
-    screen = replace(config.screen, alpha=None)
-    return SlatesConfig(screen=screen, logging=config.logging, user=config.user, log=config.log)
-
-
-def for_training(config: SlatesConfig) -> SlatesConfig:
-    variants = ExperimentsConfig(config.experiments.seeds, config.experiments.ablations)
-    return replace(for_log(config), model=config.model, train=config.train, experiments=variants)
-
-
 @step("gemrec.stages.slates.simulate")
 def retrieve(job: Job, model: Path, events: Path, config: CandidatesConfig, requests: int) -> None:
     """Retrieve each business line's candidates at the steps that GEM-Rec was not trained on."""
@@ -44,7 +43,15 @@ def retrieve(job: Job, model: Path, events: Path, config: CandidatesConfig, requ
     retrieve(model, events, config, requests, job.out, job.watch)
 
 
-@step("gemrec.stages.slates.simulate")
+@step("gemrec.stages.slates.sample_likes", reads={"config": ("candidates", "user", "log.requests")})
+def sample_likes(job: Job, likes: Path, data: DataConfig, config: SlatesConfig, seed: int) -> None:
+    """Draw requests and their candidates from fully observed likes."""
+    from gemrec.stages.slates.sample_likes import sample_likes
+
+    sample_likes(likes, data, config, seed, job.out)
+
+
+@step("gemrec.stages.slates.simulate", reads={"config": (*_LAYOUT, "logging", "user")})
 def simulate(job: Job, retrieved: Path, config: SlatesConfig, seed: int) -> None:
     """Blend the screens as a staged system would, and draw the simulated user's feedback."""
     from gemrec.stages.slates.simulate import simulate
@@ -53,23 +60,24 @@ def simulate(job: Job, retrieved: Path, config: SlatesConfig, seed: int) -> None
 
 
 @step("gemrec.datasets.slate_log")
-def read_log(job: Job, folder: Path, data: DataConfig, config: SlatesConfig) -> None:
+def read_log(job: Job, folder: Path, data: DataConfig, requests: int) -> None:
     """Read a team's own slate log."""
     from gemrec.datasets.slate_log import read_log
 
-    read_log(folder, data, job.out, length=config.screen.length, requests=config.log.requests)
+    read_log(folder, data, job.out, requests=requests)
 
 
 def check(log: Path, docs: Path) -> None:
     from gemrec.expectations.slates import SUITES
 
     for table, suite in SUITES.items():
-        checks.check(table, log, docs, suite)
+        if (log / f"{table}.parquet").exists():
+            checks.check(table, log, docs, suite)
 
 
-@step("gemrec.stages.slates.variants", pool=GPU)
-def train_ugr(job: Job, log: Path, model: Path, config: SlatesConfig, seed: int) -> None:
-    """Train the generator, its ablations, the list evaluator and the pointwise ranker."""
+@step("gemrec.stages.slates.variants", pool=GPU, reads={"config": _TRAINING})
+def train_ugr(job: Job, log: Path, model: Path | None, config: SlatesConfig, seed: int) -> None:
+    """Train the generator, its ablations and the list evaluator."""
     from gemrec.stages.slates.variants import train
 
     train(log, model, config, seed, job.out, job.checkpoint, job.watch)
@@ -77,12 +85,18 @@ def train_ugr(job: Job, log: Path, model: Path, config: SlatesConfig, seed: int)
 
 @step("gemrec.stages.slates.experiments")
 def experiments(
-    job: Job, log: Path, model: Path, trained: Path, config: SlatesConfig, seed: int
+    job: Job,
+    log: Path,
+    model: Path | None,
+    trained: Path,
+    config: SlatesConfig,
+    seed: int,
+    lambdamart: bool,
 ) -> None:
     """Run the experiments and the audit on the test requests, and save the ranker."""
     from gemrec.stages.slates.experiments import run_experiments
 
-    run_experiments(log, model, trained, config, seed, job.out)
+    run_experiments(log, model, trained, config, seed, job.out, lambdamart)
 
 
 @plain_task()
@@ -106,6 +120,8 @@ def log_results(made: Folders, run: Run, out: Path) -> tuple[str, str]:
     variants = []
     for name, found in results["offline"].items():
         metrics = {key: value for key, value in found.items() if key != "seeds"}
+        online = results.get("online", {}).get(name, {})
+        metrics |= {f"online.{key}": online[key] for key in ("clicks", "ad_spend") if online}
         variants.append(tracking.log_child(run.id, name, {"variant": name}, metrics, curve(name)))
     for row in results["alpha_sweep"]:
         tracking.log_child(run.id, f"α = {row['alpha']:.3g}", {"alpha": row["alpha"]}, row)
@@ -114,7 +130,23 @@ def log_results(made: Folders, run: Run, out: Path) -> tuple[str, str]:
         mlflow.log_artifact(str(out / name), run_id=run.id)
     link = tracking.compare_link(variants)
     links = {"Compare the variants in MLflow": link}
-    show(
-        "slates", "UGR offline", tables.origin(results), table=tables.offline(results), links=links
-    )
+    show("slates", "UGR", tables.origin(results), table=tables.verdict(results), links=links)
+    show("features", "The log's columns", table=tables.features(results))
     return link, log_model(out / "model")
+
+
+@plain_task("promote ranker")
+def promote(made: Folders, config: SlatesConfig, model_uri: str, run: Run) -> None:
+    """Register the ranker, and make it the champion if it passes the gate."""
+    from gemrec.promotion import ranker_registry as registry
+    from gemrec.serving.ranker import load_ranker
+    from gemrec.stages.slates.challenge import challenge
+
+    with FileLock(home.lock_file("ranker-promotion")):  # the champion stays put meanwhile
+        number = registry.champion()
+        champion = load_ranker(registry.uri(number)) if number else None
+        verdict = challenge(made.log, made.studied, config, champion, f"version {number}")
+        version = registry.register(model_uri, run.id, verdict)
+    outcome = "is the new champion" if verdict.promoted else "was not promoted"
+    show("ranker-promotion", f"Ranker version {version} {outcome}", verdict.reason)
+    say(f"Ranker version {version} {outcome}. {verdict.reason}")

@@ -8,7 +8,6 @@ from gemrec.datasets.slate_log import read_log
 from gemrec.errors import DataError
 from gemrec.expectations.runner import check
 from gemrec.expectations.slates import SUITES
-from gemrec.models.ugr.config import ScreenConfig
 from gemrec.settings.slates import LogConfig, SlatesConfig
 from gemrec.stages.slates.logs import load_log
 
@@ -81,7 +80,7 @@ def read(tables, folder, save=as_csv, config=CONFIG, data=DataConfig()):  # noqa
     out.mkdir()
     for name, table in tables.items():
         save(table, source / name)
-    read_log(source, data, out, length=config.screen.length, requests=config.log.requests)
+    read_log(source, data, out, requests=config.log.requests)
     return out
 
 
@@ -116,7 +115,7 @@ def test_decimal_commas_need_saying(tmp_path):
     def save(table, stem):
         table.to_csv(f"{stem}.csv", sep=";", decimal=",", index=False)
 
-    with pytest.raises(DataError, match=r"requests.csv: the context_hour '2,5'.*data\.decimal"):
+    with pytest.raises(DataError, match=r"requests.csv: the context_hour '1,5'.*data\.decimal"):
         read(team_log(), tmp_path / "unsaid", save)
     said = read(team_log(), tmp_path / "said", save, data=DataConfig(decimal=","))
     assert contents(said) == contents(read(team_log(), tmp_path))
@@ -148,7 +147,7 @@ def crowded(table):
         ("requests", lambda t: t[1:], "request '01' that is not among"),
         ("requests", lambda t: t.assign(history="i1|i2"), "No history item.*'i1|i2'"),
         ("requests", lambda t: pd.concat([t, t[:1]]), "same request_id"),
-        ("candidates", lambda t: t.drop(columns="score"), "expected one 'score'"),
+        ("candidates", lambda t: t.drop(columns="item_id"), "expected one 'item_id'"),
         ("candidates", lambda t: t.assign(score="inf"), "score 'inf' must be a number"),
         ("candidates", lambda t: t.assign(item_id="1.23457E+15"), "rounded to a float"),
         ("candidates", lambda t: t.replace("ad", "ads"), "line 'ads' have bids"),
@@ -158,7 +157,7 @@ def crowded(table):
         ("candidates", lambda t: t.assign(pctr=100 * t.pctr), "pctr is between 0 and 1"),
         ("candidates", crowded, "'04' is past the limit of 1,000 candidates"),
         ("exposures", lambda t: t.replace("new", "i9"), "not its candidate"),
-        ("exposures", lambda t: t.assign(position=t.position - 1), "do not run 1, 2, 3"),
+        ("exposures", lambda t: t.assign(position=t.position + 99), "101 is past the limit of 100"),
         ("exposures", lambda t: t.assign(position=1), "same request_id and position"),
         ("exposures", lambda t: t.replace("new", "i7"), "same request_id and item_id"),
         ("exposures", lambda t: t.assign(is_clicked="maybe"), "must be true or false"),
@@ -178,8 +177,39 @@ def test_a_bad_log_is_refused_with_its_cause(tmp_path, architecture, name, damag
         use()
 
 
-def test_a_missing_table_and_a_longer_screen_say_what_to_do(tmp_path):
+def test_a_missing_table_is_named(tmp_path):
     with pytest.raises(DataError, match="no candidates file"):
-        read({"requests": team_log()["requests"]}, tmp_path / "missing")
-    with pytest.raises(DataError, match=r"slates\.screen\.length=2"):
-        read(team_log(), tmp_path, config=SlatesConfig(screen=ScreenConfig(length=1)))
+        read({"requests": team_log()["requests"]}, tmp_path)
+
+
+@pytest.mark.parametrize(("first", "second"), [(1, 100), (0, 99)])
+def test_a_page_may_be_long_have_gaps_and_count_from_zero(tmp_path, first, second):
+    tables = team_log()
+    tables["exposures"]["position"] = tables["exposures"].position.map({1: first, 2: second})
+    tables["requests"] = tables["requests"].drop(columns="history")
+    tables["candidates"] = tables["candidates"].drop(columns="score")
+    log = load_log(read(tables, tmp_path), None, CONFIG)
+    assert (log.pages.shown[0] >= 0).nonzero()[:, 0].tolist() == [0, 99]
+    assert log.train.feedback[0].tolist() == [1, 3, 0, 0]
+    assert not log.pages.requests.rank.any()  # with no scores, an id's order says nothing
+
+
+def test_a_history_may_hold_the_steps_of_a_request(tmp_path):
+    tables = team_log()
+    tables["requests"]["history"] = '["a", {"ad": "b"}, {"item_id": 3, "kind": "cart"}]'
+    requests = pd.read_parquet(read(tables, tmp_path) / "requests.parquet")
+    assert requests.history[0].tolist() == ["a", "b", "3"]
+
+
+def test_features_keep_their_types_over_parts_that_differ(tmp_path):
+    def save(table, stem):
+        stem.mkdir()
+        table[:2].to_csv(stem / "1.csv", index=False)
+        later = table[2:].rename(columns={"part": "Part"})
+        later.assign(**{'odd "name"': "x"}).to_csv(stem / "2.csv", index=False)
+
+    tables = team_log()
+    tables["requests"] = tables["requests"].assign(part=["yes", "N/A", "False", 2], moment="a")
+    requests = pd.read_parquet(read(tables, tmp_path, save) / "requests.parquet")
+    assert requests.part.fillna(-1).tolist() == [2, 0, -1, 1]
+    assert requests.odd_name.fillna("").tolist() == ["x", "x", "", ""]

@@ -10,6 +10,7 @@ import pytest
 from prefect.settings import PREFECT_API_URL
 
 import gemrec
+from gemrec.bundles.ranker import CHAMPION_URI
 from gemrec.cli import main
 from gemrec.datasets.slate_log import read_log
 from gemrec.files import read_json
@@ -19,6 +20,7 @@ from gemrec.stages.slates import variants
 from gemrec.stages.slates.experiments import run_experiments
 from gemrec.stages.slates.publish import publish
 from tests.compat.release import missing_keys
+from tests.slate_run import HAS_LIGHTGBM
 
 VARIANTS = ["full", "ntp_only", "no_wsft", "no_permpo", "no_tower", "pointwise", "upstream"]
 
@@ -31,13 +33,20 @@ def finished(tiny_run, tmp_path):
 
 
 def test_the_arms_have_the_same_ad_load_and_every_lift_an_interval(studied):
-    worlds = read_json(studied / "results.json")["ab_test"]
+    results = read_json(studied / "results.json")
+    worlds, online = results["ab_test"], results["online"]
     for test in worlds.values():
         loads = [arm["ad_load"] for arm in test["arms"].values()]
         assert loads == pytest.approx([loads[0]] * 3)
         for lifts in test["lifts"].values():
             assert lifts["clicks"]["low"] < lifts["clicks"]["lift"] < lifts["clicks"]["high"]
     assert worlds["neighbours_on"] != worlds["neighbours_off"]
+    assert {"staged", "shipped", "oracle", *VARIANTS[:5]} <= online.keys()
+    assert ("lambdamart" in online) == HAS_LIGHTGBM
+    for name in online.keys() - {"paper"}:  # which may have more ads at α = 0
+        assert online[name]["ad_load"] == pytest.approx(online["shipped"]["ad_load"], abs=0.01)
+    assert online["staged"]["clicks"] < online["shipped"]["clicks"] < online["oracle"]["clicks"]
+    assert results["truthfulness"]["vcg"]["gains"] == 0
 
 
 def test_training_resumes_with_the_networks_that_were_finished(
@@ -49,9 +58,9 @@ def test_training_resumes_with_the_networks_that_were_finished(
     (out := tmp_path / "out").mkdir()
     steps = []
     variants.train(simulated, tiny_run.model, tiny_config, 0, out, checkpoint, steps.append)
-    assert 9 * len(steps) == steps[-1].total  # one network of the nine
+    assert 7 * (steps[-1].done - steps[0].done) <= steps[-1].total  # one network of the seven
     assert all(path.read_bytes() == (out / path.name).read_bytes() for path in trained.iterdir())
-    assert len({path.read_bytes() for path in out.glob("*.safetensors")}) == 9
+    assert len({path.read_bytes() for path in out.glob("*.safetensors")}) == 7
 
 
 def test_a_teams_log_with_no_ads_a_context_and_short_screens(tiny_run, simulated, tmp_path):
@@ -70,7 +79,7 @@ def test_a_teams_log_with_no_ads_a_context_and_short_screens(tiny_run, simulated
     settings = resolve("smoke")
     config = replace(settings.slates, screen=replace(settings.slates.screen, length=2))
     config = replace(config, experiments=replace(config.experiments, ablations=False))
-    read_log(source, settings.data, log, length=config.screen.length, requests=config.log.requests)
+    read_log(source, settings.data, log, requests=config.log.requests)
     variants.train(log, tiny_run.model, config, 0, trained, tmp_path / "checkpoint")
     run_experiments(log, tiny_run.model, trained, config, 0, studied)
     publish(log, studied, settings, {}, out)
@@ -94,7 +103,11 @@ def test_the_command_runs_the_flow_and_logs_a_model_that_serves_the_same_screens
 ):
     monkeypatch.setenv("PREFECT_API_URL", PREFECT_API_URL.value())
     out = tmp_path / "slates"
-    assert main(["slates", f"--from={finished}", f"--out={out}", "--preset=smoke"]) == 0
+    assert (
+        main(["slates", f"--from={finished}", f"--out={out}", "--preset=smoke", "--promote"]) == 0
+    )
+    assert "Ranker version 1 is the new champion" in capsys.readouterr().out
+    assert gemrec.load_ranker(CHAMPION_URI).rules == gemrec.load_ranker(out).rules
     results = read_json(out / "slates.json")
     assert missing_keys("slates.json", out / "slates.json") == []
     assert list(results["offline"]) == VARIANTS
@@ -115,7 +128,7 @@ def test_the_command_runs_the_flow_and_logs_a_model_that_serves_the_same_screens
     answer = json.loads(capsys.readouterr().out)
     assert [placed["business"] for placed in answer["screen"]].count("ad") == 2
     history = ["P0001", {"ad": "P0002"}]
-    given = {"history": [], "candidates": [{"item_id": "x", "score": 1.0}]}
+    given = {"history": [], "candidates": [{"item_id": "x", "score": 1.0, "stars": 4}]}
     first, second = served.predict([{"history": history, "bids": bids, "alpha": 50.0}, given])
     assert first == answer
     assert [placed["item_id"] for placed in second["screen"]] == ["x"]
@@ -130,6 +143,8 @@ def test_wrong_folders_are_refused_before_a_server_starts(finished, tmp_path, ca
     (finished / "summary.json").write_text("{}")
     (tmp_path / "log").mkdir()
     for arguments, message in (
+        ([], "Give --log"),
+        ([f"--from={finished}", f"--likes={tmp_path}"], "neither --from"),
         ([f"--from={tmp_path}"], "not a finished run"),
         ([f"--from={finished}", f"--out={finished}"], "another command's results"),
         ([f"--from={finished}", f"--log={tmp_path / 'none'}"], "is not a folder"),

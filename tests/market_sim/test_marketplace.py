@@ -9,7 +9,11 @@ from gemrec import sql
 from gemrec.market_sim.slates import marketplace
 from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
 from gemrec.models.ugr.config import ScreenConfig
+from gemrec.datasets.config import DataConfig
+from gemrec.market_sim.slates.oracle import true_prediction
+from gemrec.stages.slates.sample_likes import sample_likes
 from gemrec.stages.slates.simulate import simulate
+from gemrec.stages.slates.variants import open_log
 
 QUIET = LoggingConfig(rank_noise=0, ad_noise=0, trending_share=1)
 COLUMNS = ["request_id", "item_id", "business", "score", "pctr", "bid"]
@@ -51,6 +55,11 @@ def test_the_blender_obeys_the_ad_rules(db):
     assert blended(db, 9, ScreenConfig(reserve=6.0)) == (["axbc", "abtc"], [8.0])
 
 
+def test_limits_of_any_size_are_no_limits(db):
+    huge = ScreenConfig(max_ads=10**30, min_gap=10**30)
+    assert blended(db, 9, huge) == blended(db, 9, ScreenConfig(max_ads=1))
+
+
 def test_a_rankers_list_leads_and_upstream_order_follows(db):
     lists = pd.DataFrame({"request_id": "r1", "position": [1, 2], "item_id": ["e", "c"]})
     marketplace.prefer(db, lists.assign(business="organic"))
@@ -63,6 +72,8 @@ def test_the_simulated_user_by_hand(db):
         "directions"
     )
     db.execute("create table intents as select 'r1' as request_id, 'a' as next_item_id")
+    db.execute("create table likes (request_id text, item_id text)")
+    sql.build(db, "slates/tastes", offered="candidates")
     screens = pd.DataFrame(
         {"request_id": "r1", "position": [1, 2, 3, 4], "item_id": list("abcd")}
     ).assign(business=["organic", "ad", "organic", "trending"], price=[0, 2.0, 0, 0])
@@ -133,6 +144,44 @@ def test_the_simulated_user_changes_the_feedback_and_no_feature(
     assert after["candidates"].equals(before["candidates"])
     assert after["exposures"].item_id.equals(before["exposures"].item_id)
     assert after["exposures"].is_clicked.mean() < before["exposures"].is_clicked.mean()
+
+
+def test_the_oracle_predicts_what_the_simulated_user_does(tiny_run, simulated, tiny_config):
+    log, _ = open_log(simulated, tiny_run.model, tiny_config)
+    with sql.connect() as db:
+        marketplace.open_log(db, simulated, log.test_requests)
+        chances = true_prediction(db, log, tiny_config.user).chances(log.test.shown)
+        shown = log.listed(log.test.shown).assign(price=0.0)
+        clicks = marketplace.outcomes(db, shown, tiny_config.user, 0).clicks.sum()
+    assert float(chances.sum()) == pytest.approx(clicks, rel=1e-4)
+
+
+def test_a_real_ad_is_never_an_intent_and_stays_marked_in_histories():
+    steps = {"user_id": "u", "item_id": list("abcd"), "position": range(4), "timestamp": range(4)}
+    events = pd.DataFrame(steps).assign(split="test", is_ad=[False, False, True, False])
+    with sql.connect() as db:
+        db.from_df(events).create("interactions")
+        sql.build(db, "slates/steps", requests=9, history=9)
+        found = db.sql("select next_item_id, was_ad from steps").fetchall()
+    assert found == [("b", [False]), ("d", [False, False, True])]
+
+
+def test_a_world_of_likes_hides_them_and_its_user_clicks_by_them(tiny_config, tmp_path):
+    rng = np.random.default_rng(0)
+    users, videos = (rng.random((40, 400)) < 0.3).nonzero()
+    pd.DataFrame({"user_id": users, "video_id": videos}).to_csv(tmp_path / "likes.csv", index=False)
+    drawn, log = tmp_path / "drawn", tmp_path / "log"
+    for folder in (drawn, log):
+        folder.mkdir()
+    sample_likes(tmp_path / "likes.csv", DataConfig(), tiny_config, 0, drawn)
+    simulate(drawn, tiny_config, 0, log)
+    likes = {(str(user), str(video)) for user, video in zip(users, videos, strict=True)}
+    shown = tables(log)["exposures"].merge(pd.read_parquet(log / "requests.parquet"))
+    assert not any(row.item_id in row.history for row in shown.itertuples())
+    top = shown[shown.position == 1]
+    is_liked = np.array([pair in likes for pair in zip(top.user_id, top.item_id, strict=True)])
+    rates = top.is_clicked[is_liked].mean(), top.is_clicked[~is_liked].mean()
+    assert rates == pytest.approx((1 / (1 + 9 * math.exp(-4)), 0.1), abs=0.08)
 
 
 def test_requests_are_held_out_steps_in_time_order_with_only_their_past(tiny_run, retrieved):

@@ -8,6 +8,7 @@ import pytest
 import gemrec
 from gemrec.errors import BundleError, RequestError
 from gemrec.files import read_json
+from tests.compat.release import RELEASE
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,12 @@ def test_a_call_can_change_the_rules(ranker, ids):
     assert ad_positions() == [2, 4]
     assert ad_positions(min_gap=0, max_ads=4, first_ad_position=1) == [1, 2, 3, 4]
     assert ad_positions(reserve=2.5) == ad_positions(max_ads=0) == []
+    assert ad_positions(max_ads=10**30) == [2, 4]
+    assert len(ad_positions(min_gap=10**30)) == 1
+    assert ad_positions(first_ad_position=10**30) == ad_positions(ad_cost=1e9) == []
+    assert (
+        ad_positions(n=9, max_ads=9) == ad_positions(n=9, max_ads=9, pricing="vcg") == [2, 4, 6, 8]
+    )
 
 
 def test_few_candidates_give_a_short_screen(ranker, ids):
@@ -78,8 +85,8 @@ def test_a_thousand_candidates_outside_the_catalogue_are_ranked_and_one_more_is_
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"history": "a,b"}, "Bad history"),
-        ({"candidates": [{"item_id": "a"}]}, r"candidates\.0\.score"),
+        ({"history": "a,b"}, "history must be a list"),
+        ({"candidates": [{"item_id": "a", "score": "high"}]}, r"candidates\.0\.score"),
         ({"candidates": organic("aa")}, "'a' is a candidate of the organic line twice"),
         ({"candidates": ads("a", bid=-1)}, r"candidates\.0\.bid"),
         ({"candidates": ads("a", bid=float("inf"))}, r"candidates\.0\.bid"),
@@ -89,7 +96,10 @@ def test_a_thousand_candidates_outside_the_catalogue_are_ranked_and_one_more_is_
         ({"context": {"context_hour": 3}}, "Unknown context feature"),
         ({"alpha": -1}, "alpha"),
         ({"reserve": float("nan")}, "reserve"),
-        ({"lam": 1}, "Unknown rule 'lam'"),
+        ({"lam": 1}, "no option called 'lam'"),
+        ({"pricing": "first_price"}, "pricing"),
+        ({"n": 101}, "from 1 to 100"),
+        ({"candidates": None}, "candidates must be a list"),
     ],
 )
 def test_a_bad_request_names_its_fault(ranker, changes, message):
@@ -106,6 +116,71 @@ def test_a_screen_from_retrieval_is_unseen_and_priced_from_the_live_bids(ranker,
         assert [placed.price for placed in ranker.screen(past, alpha=1000)] == [0] * 4
 
 
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_bid_far_above_the_rest_is_always_shown(ranker, is_released):
+    ranker = gemrec.load_ranker(RELEASE / "ranker") if is_released else ranker
+    ids = ranker.catalogue.ids
+    for number in range(10):
+        rich = ids[30 + number]
+        screen = ranker.screen([ids[number]], dict.fromkeys(ids, 1.0) | {rich: 1e6})
+        assert rich in [placed.item_id for placed in screen]
+
+
+def test_retrieval_is_told_which_steps_were_ads(ranker, ids, monkeypatch):
+    retrieve, histories = ranker.first_stage.retrieve, []
+    monkeypatch.setattr(
+        ranker.first_stage,
+        "retrieve",
+        lambda h, *a, **k: histories.extend(h) or retrieve(h, *a, **k),
+    )
+    ranker.screen([ids[0], gemrec.Ad(ids[1])], {ids[2]: 1.0})
+    assert histories == [[ids[0], gemrec.Ad(ids[1])]] * 2
+
+
+def test_a_screen_takes_the_first_stages_bids_and_lists(ranker, ids):
+    amounts = dict.fromkeys(ids[10:20], 50.0)
+    named = [gemrec.Bid(item, amount) for item, amount in amounts.items()]
+    forms = ranker.first_stage.bid_book(amounts), ranker.first_stage.click_bids(named), named
+    screen = ranker.screen(ids[:2], amounts)
+    assert all(ranker.screen(ids[:2], bids) == screen for bids in forms)
+    shown = [placed.item_id for placed in screen]
+    others = ranker.screen(ids[:2], amounts, 12, exclude=shown, eligible=ids[10:16])
+    assert len({placed.item_id for placed in others} - {*shown}) == 12
+    assert {p.item_id for p in others if p.business == "ad"} <= {*ids[10:16]}
+
+
+def test_a_rival_sets_a_price_and_an_advertisers_own_ad_does_not(ranker, ids):
+    def ad(second):
+        bids = [gemrec.Bid(ids[9], 900.0, "acme"), gemrec.Bid(ids[9], 800.0, second, "other")]
+        (placed,) = (p for p in ranker.screen(ids[:2], bids) if p.business == "ad")
+        assert placed.bid == bids[0]
+        return placed
+
+    assert ad("bolt").price == pytest.approx(800)
+    assert ad("acme").price < 100
+
+
+def test_truthful_screens_come_from_candidates_that_no_amount_changes(ranker, ids):
+    values, rng = {item: 3.0 + n % 5 for n, item in enumerate(ids[10:30])}, random.Random(0)
+
+    def utility(factors):
+        bids = [
+            gemrec.Bid(item, value * factors.get(item, 1), "ab"[n % 2])
+            for n, (item, value) in enumerate(values.items())
+        ]
+        screen = ranker.screen(ids[:2], bids, pricing="vcg", alpha=1.0, ad_cost=0)
+        own = (p for p in screen if p.bid and p.bid.advertiser == "a")
+        return sum(p.click_probability * (values[p.item_id] - p.price) for p in own)
+
+    lies = [{item: rng.choice([0, 0.5, 2, 1e6]) for item in ids[10:30:2]} for _ in range(12)]
+    assert min(map(utility, lies)) < max(map(utility, lies)) <= utility({}) + 1e-6
+
+
+def test_a_released_ranker_says_what_needs_a_new_one():
+    with pytest.raises(RequestError, match="Train this ranker again"):
+        gemrec.load_ranker(RELEASE / "ranker").screen([], pricing="vcg")
+
+
 def rewrite(path, **changes):
     path.write_text(json.dumps(read_json(path) | changes))
 
@@ -114,7 +189,7 @@ def rewrite(path, **changes):
     ("damage", "message"),
     [
         (lambda f: shutil.copy(f / "retriever" / "manifest.json", f), "not a ugr model"),
-        (lambda f: rewrite(f / "manifest.json", format_version=2), "version 2.*Upgrade"),
+        (lambda f: rewrite(f / "manifest.json", format_version=3), "version 3.*Upgrade"),
         (lambda f: shutil.rmtree(f / "retriever"), "not a saved model"),
         (lambda f: (f / "weights.safetensors").write_bytes(b"cut"), "damaged"),
     ],

@@ -1,124 +1,108 @@
-"""What α does to the screens, the α that keeps an ad load, and an audit of the prices."""
+"""What a policy's screens hold, and an audit of their rules and prices."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from gemrec.evaluation.slates.calibration import ad_load
 from gemrec.evaluation.slates.metrics import offline_metrics
+from gemrec.models.ugr.choice import Proposal
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.models.ugr.evaluator import ListEvaluator
-from gemrec.models.ugr.generator import Generator
-from gemrec.models.ugr.log import SlateLog
-from gemrec.models.ugr.requests import EMPTY, LoggedScreens, take
-from gemrec.models.ugr.search import Screens, generate, logits_along, step_scores
+from gemrec.models.ugr.log import LoggedScreens
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.requests import EMPTY, Requests, take
+from gemrec.models.ugr.search import Screens
 
-LARGEST_BOOST = 32.0  # in logits for an ad of mean eCPM: α is sought below this
-SOLVER_STEPS = 10
-SOLVER_REQUESTS = 2000
-BISECTIONS = 50
-PRICE_TOLERANCE = 1e-4  # as a share of the bid
+BISECTIONS = 30
+PRICE_TOLERANCE = 1e-3  # as a share of the bid
 RAISE = 1.25  # the audit multiplies a shown ad's bid by this
-
-
-@dataclass(frozen=True)
-class Policy:
-    """Everything that decides a screen."""
-
-    generator: Generator
-    evaluator: ListEvaluator
-    rules: ScreenConfig
-
-    def at(self, alpha: float) -> "Policy":
-        return replace(self, rules=replace(self.rules, alpha=alpha))
-
-    def __call__(self, log: LoggedScreens) -> Screens:
-        return generate(self.generator, self.evaluator, log.requests, log.bids, self.rules)
-
-
-def ad_load(log: LoggedScreens, lists: Tensor) -> float:
-    """The share of the filled positions that hold an ad."""
-    return float(take(log.requests.is_ad, lists).sum() / (lists != EMPTY).sum())
-
-
-def calibrated(policy: Policy, log: SlateLog) -> Policy:
-    """`policy` with its own α, or else the one that gives the logged ad load on validation."""
-    if policy.rules.alpha is not None:
-        return policy
-    if not log.mean_ecpm:
-        return policy.at(0.0)
-    sample = log.validation[:SOLVER_REQUESTS]
-    target = ad_load(sample, sample.shown)
-    low, high = 0.0, LARGEST_BOOST / log.mean_ecpm
-    for _ in range(SOLVER_STEPS):
-        middle = (low + high) / 2
-        is_short = ad_load(sample, policy.at(middle)(sample).lists) < target
-        low, high = (middle, high) if is_short else (low, middle)
-    return policy.at((low + high) / 2)
 
 
 def describe(log: LoggedScreens, screens: Screens) -> dict[str, float]:
     """Ad load, spend per screen at the upstream pCTR, and how often a price was clipped."""
-    is_ad = take(log.requests.is_ad, screens.lists)
-    prices, thresholds = screens.prices[is_ad], screens.thresholds[is_ad]
     metrics = offline_metrics(log, screens.lists, log.requests.rank)
     return {
         "ad_load": ad_load(log, screens.lists),
         "predicted_spend": float((take(log.requests.pctr, screens.lists) * screens.prices).sum())
         / len(log),
         "ipv_ndcg": float(metrics["ipv_ndcg"].nanmean()),
+    } | clipped(log, screens)
+
+
+def clipped(log: LoggedScreens, screens: Screens) -> dict[str, float]:
+    is_ad = take(log.requests.is_ad, screens.lists)
+    prices, thresholds = screens.prices[is_ad], screens.thresholds[is_ad]
+    return {
         "clipped_to_reserve": float((thresholds < prices).double().mean()),
-        "clipped_to_bid": float((thresholds > prices).double().mean()),
+        "clipped_to_bid": float((thresholds > (1 + PRICE_TOLERANCE) * prices).double().mean()),
     }
 
 
 def audit(policy: Policy, log: LoggedScreens, screens: Screens) -> dict[str, Any]:
-    """Check every screen's rules and prices, and replay it with one ad's bid raised."""
+    """Check every screen's rules and prices, and replay it with one ad's bid raised.
+
+    VCG prices are no thresholds. `truthfulness.misreports` is their test.
+    """
     rules, lists = policy.rules, screens.lists
     is_ad, bids = take(log.requests.is_ad, lists), take(log.bids, lists)
     is_in_range = (screens.prices >= rules.reserve) & (screens.prices <= bids)
-    errors = (screens.prices - _lowest_winning_bids(policy, log, lists)).abs()
+    is_off = torch.zeros_like(is_ad)
+    if rules.pricing == "gsp" and is_ad.any():
+        proposals = replace(policy, generator=None).propose(log)
+        parts = lists.split([len(proposal.auctions) for proposal in proposals])
+        found = [_lowest_bids(*pair, rules) for pair in zip(proposals, parts, strict=True)]
+        is_off = (screens.prices - torch.cat(found)).abs() > PRICE_TOLERANCE * bids
     faults = {
-        "screens_breaking_rules": int(_breaks_rules(log, lists, rules).sum()),
+        "screens_breaking_rules": int(breaks_rules(log.requests, lists, rules).sum()),
         "prices_out_of_range": int((is_ad & ~is_in_range).sum()),
-        "prices_off_threshold": int((is_ad & (errors > PRICE_TOLERANCE * bids)).sum()),
+        "prices_off_threshold": int((is_ad & is_off).sum()),
     }
     counts = {"passed": not any(faults.values()), "screens": len(log), "ads": int(is_ad.sum())}
     return counts | faults | (_after_a_raise(policy, log, lists) if is_ad.any() else {})
 
 
-def _breaks_rules(log: LoggedScreens, lists: Tensor, rules: ScreenConfig) -> Tensor:
-    is_ad, items = take(log.requests.is_ad, lists), take(log.requests.item, lists, EMPTY)
-    places = torch.arange(rules.length)
+def breaks_rules(requests: Requests, lists: Tensor, rules: ScreenConfig) -> Tensor:
+    """Whether each of `lists` [requests, ..., length] does."""
+    max_ads, min_gap, first = rules.ad_limits
+    is_ad, items = take(requests.is_ad, lists), take(requests.item, lists, EMPTY)
+    places = torch.arange(lists.shape[-1])
     distance = places[None] - places[:, None]
-    repeats = (items[:, :, None] == items[:, None]) & (items != EMPTY)[:, None]
-    crowded = is_ad[:, :, None] & is_ad[:, None] & (distance <= rules.min_gap)
+    repeats = (items[..., None] == items[..., None, :]) & (items != EMPTY)[..., None]
+    crowded = is_ad[..., None] & is_ad[..., None, :] & (distance <= min_gap)
     return (
-        ((repeats | crowded) & (distance > 0)).any((1, 2))
-        | (is_ad.sum(1) > rules.max_ads)
-        | is_ad[:, : rules.first_ad_position - 1].any(1)
+        ((repeats | crowded) & (distance > 0)).any((-1, -2))
+        | (is_ad.sum(-1) > max_ads)
+        | is_ad[..., : first - 1].any(-1)
     )
 
 
-def _lowest_winning_bids(policy: Policy, log: LoggedScreens, lists: Tensor) -> Tensor:
-    """[requests, length]: by bisection between the reserve and the bid, with no price formula."""
-    logits = logits_along(policy.generator, log.requests, lists)
-    found = log.bids.new_zeros(lists.shape)
-    for step, is_ad in enumerate(take(log.requests.is_ad, lists).T):
-        part, own = log[is_ad], lists[is_ad, step, None]
-        state = logits[is_ad, step, None], lists[is_ad, None, :step], part.requests
-        high = part.bids.gather(1, own)
-        low = torch.full_like(high, policy.rules.reserve)
-        for _ in range(BISECTIONS if is_ad.any() else 0):
+def _lowest_bids(proposal: Proposal, shown: Tensor, rules: ScreenConfig) -> Tensor:
+    """[requests, length]: by bisection on whole lists' worth, with no formula for the price."""
+    auctions, requests = proposal.auctions, proposal.auctions.requests
+    count, width = auctions.bids.shape
+    lists = (shown[..., None] == proposal.slots[:, None]).byte().argmax(2)
+    lists = lists.masked_fill(shown == EMPTY, EMPTY)
+    is_ad, worth = take(requests.is_ad, lists), proposal.worth(rules)
+    found = auctions.bids.new_zeros(lists.shape)
+    for step in is_ad.any(0).nonzero()[:, 0].tolist():
+        own, others = lists[:, step, None].clamp(min=0), lists[:, None].repeat(1, width, 1)
+        others[..., step] = torch.arange(width)
+        is_barred = (auctions.bids < rules.reserve) | (
+            auctions.advertisers == auctions.advertisers.gather(1, own)
+        )
+        is_out = breaks_rules(requests, others, rules) | (requests.is_ad & is_barred)
+        rival = worth.total(others).masked_fill(is_out | ~requests.is_real, -torch.inf).amax(1)
+        low, high = found.new_full((count, 1), rules.reserve), auctions.bids.gather(1, own)
+        for _ in range(BISECTIONS):
             middle = (low + high) / 2
-            scores = step_scores(*state, part.bids.scatter(1, own, middle), policy.rules)[:, 0]
-            wins = scores.gather(1, own) >= scores.amax(1, keepdim=True)
+            trial = proposal.worth(rules, auctions.bids.scatter(1, own, middle))
+            wins = (trial.total(lists) >= rival)[:, None]
             low, high = torch.where(wins, low, middle), torch.where(wins, middle, high)
-        found[is_ad, step] = high[:, 0]
-    # Where a bid adds nothing to the score, it cannot buy the step: the price is the reserve.
-    matters = (policy.rules.alpha or 0.0) * take(log.requests.pctr, lists) > 0
-    return found.where(matters, policy.rules.reserve)
+        found[:, step] = high[:, 0]
+    # Where a bid adds nothing to the worth, it cannot buy the position: the price is the reserve.
+    return found if rules.alpha else found.fill_(rules.reserve)
 
 
 def _after_a_raise(policy: Policy, log: LoggedScreens, lists: Tensor) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Experiment 2: how much of the logged bids has leaked into the generator's logits."""
+"""How much of the logged bids has leaked into the generator's logits."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import pandas as pd
 from gemrec.evaluation.slates.offline import over_seeds
 from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.generator import Generator
-from gemrec.models.ugr.requests import LoggedScreens
+from gemrec.models.ugr.log import LoggedScreens
 from gemrec.models.ugr.search import logits_along
 
 BANDS = 10

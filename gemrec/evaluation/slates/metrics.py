@@ -6,8 +6,9 @@ An item that the log did not show gains 0. A request on which a metric is undefi
 import torch
 from torch import Tensor
 
+from gemrec.models.ugr.log import LoggedScreens
 from gemrec.models.ugr.losses import dcg
-from gemrec.models.ugr.requests import EMPTY, LoggedScreens, take
+from gemrec.models.ugr.requests import EMPTY, take
 
 
 def matches(log: LoggedScreens, lists: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Experiment 1: each variant's lists at α = 0, against the logged feedback."""
+"""The paper's offline metrics: each variant's lists at α = 0, against the logged feedback."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,29 +10,36 @@ from torch import Tensor
 from gemrec.evaluation.slates.metrics import offline_metrics
 from gemrec.limits import MAX_CANDIDATES
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.models.ugr.evaluator import PointwiseRanker
+from gemrec.models.ugr.evaluator import ListEvaluator
 from gemrec.models.ugr.generator import Generator
-from gemrec.models.ugr.requests import ORGANIC, LoggedScreens
-from gemrec.models.ugr.search import generate, generate_among, logits_along, search
+from gemrec.models.ugr.log import LoggedScreens
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.requests import ORGANIC
+from gemrec.models.ugr.search import generate, logits_along, search
+
+BEAM = 4
 
 Metrics = dict[str, float]
 
 
 def of_generator(generator: Generator, log: LoggedScreens, rules: ScreenConfig) -> Metrics:
     """The beam's best list. AUC ranks the shown items by their logits for the first position."""
-    lists = generate(generator, None, log.requests, log.bids, replace(rules, alpha=0.0)).lists
+    lists = generate(
+        generator, None, log.requests, log.bids, replace(rules, alpha=0.0, beam=BEAM)
+    ).lists
     return _means(log, lists, logits_along(generator, log.requests, log.shown)[:, 0])
 
 
-def of_pointwise(ranker: PointwiseRanker, log: LoggedScreens, rules: ScreenConfig) -> Metrics:
-    scores = torch.cat([ranker(log.requests[chunk]) for chunk in log.requests.chunks()])
-    return _of_scores(scores, log, rules)
+@torch.inference_mode()
+def pointwise_scores(evaluator: ListEvaluator, log: LoggedScreens) -> Tensor:
+    """Each candidate's expected feedback, were it shown alone."""
+    chunks = log.requests.chunks()
+    return torch.cat([evaluator.relevance(log.requests[c]).expected_feedback for c in chunks])
 
 
-def of_upstream(log: LoggedScreens, rules: ScreenConfig) -> Metrics:
+def upstream_scores(log: LoggedScreens) -> Tensor:
     """Organic items by upstream score. Lines' scores do not compare, so the others come after."""
-    places = log.requests.rank + MAX_CANDIDATES * (log.requests.business != ORGANIC)
-    return _of_scores(-places.float(), log, rules)
+    return -(log.requests.rank + MAX_CANDIDATES * (log.requests.business != ORGANIC)).float()
 
 
 def over_seeds(runs: list[Metrics]) -> dict[str, Any]:
@@ -40,23 +47,21 @@ def over_seeds(runs: list[Metrics]) -> dict[str, Any]:
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]} | {"seeds": runs}
 
 
-def organic_sweep(
-    generator: Generator, log: LoggedScreens, rules: ScreenConfig, counts: tuple[int, ...]
-) -> list[Metrics]:
+def organic_sweep(policy: Policy, log: LoggedScreens, counts: tuple[int, ...]) -> list[Metrics]:
     """The list metrics when a request keeps only its best organic candidates. No retraining."""
-    requests, rules = log.requests, replace(rules, alpha=0.0)
+    requests = log.requests
     is_other = requests.business != ORGANIC
     most = int((requests.is_real & ~is_other).sum(1).max())
     rows = []
     for count in sorted({min(count, most) for count in (*counts, most)}):
         is_kept = requests.is_real & (is_other | (requests.rank < count))
-        lists = generate_among(generator, None, requests, log.bids, rules, is_kept).lists
+        lists = policy.among(log, is_kept)
         metrics = _means(log, lists, requests.rank)
         rows.append({"organic": count} | {name: metrics[name] for name in ("ipv_ndcg", "cvr_ndcg")})
     return rows
 
 
-def _of_scores(scores: Tensor, log: LoggedScreens, rules: ScreenConfig) -> Metrics:
+def of_scores(scores: Tensor, log: LoggedScreens, rules: ScreenConfig) -> Metrics:
     """The best legal candidate for each position in turn."""
     greedy = replace(rules, alpha=0.0, beam=1)
     lists, _ = search(lambda _: scores[:, None], log.requests, log.bids, greedy)

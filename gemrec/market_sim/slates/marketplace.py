@@ -1,7 +1,8 @@
 """The staged system and the simulated user, as queries over one database.
 
-The database holds `requests` and `candidates`, and for the simulated user `intents` (each request's
-real next item) and `directions` (the items' texts). No model ever reads the last two.
+The database holds `requests` and `candidates`. For the simulated user it holds `intents` (each
+request's real next item) and `directions` (the items' texts), or else `likes` (the candidates that
+the request's user really liked). No model ever reads those three.
 """
 
 from dataclasses import asdict, replace
@@ -14,7 +15,11 @@ from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
 from gemrec.models.ugr.config import ScreenConfig
 
 HIDDEN = "hidden"  # the folder of a simulated log that holds the simulated user's tables
-HIDDEN_TABLES = ("intents", "directions")
+HIDDEN_TABLES = {
+    "intents": "request_id text, next_item_id text",
+    "directions": "item_id text, direction float[]",
+    "likes": "request_id text, item_id text",
+}
 # The feedback that the same screens would have had without neighbour effects.
 NO_NEIGHBOURS = Path(HIDDEN, "exposures_without_neighbours.parquet")
 
@@ -33,7 +38,11 @@ def write_log(
     positions = sql.scalar(db, "select count(*) from requests") * rules.length
     sql.build(db, "slates/line_order", seed=seed, noise=logging.rank_noise)
     blend(db, logging, rules, round(logging.ad_load * positions), seed)
-    worlds = {Path("exposures.parquet"): user, NO_NEIGHBOURS: no_neighbours(user)}
+    open_hidden(db, out)
+    sql.build(db, "slates/tastes", offered="screens")
+    worlds = {Path("exposures.parquet"): user}
+    if db.table("directions").shape[0]:
+        worlds[NO_NEIGHBOURS] = no_neighbours(user)
     for name, world in worlds.items():
         sql.build(db, "slates/responses", **asdict(world))
         sql.export(db, "slates/exposures", out / name, seed=seed)
@@ -43,6 +52,7 @@ def blend(
     db: sql.Database, policy: LoggingConfig, rules: ScreenConfig, ads: int, seed: int
 ) -> None:
     """Make `screens` from `line_order`, with `ads` ads in all if that many are eligible."""
+    max_ads, min_gap, first_ad_position = rules.ad_limits
     sql.build(
         db,
         "slates/placed_ads",
@@ -51,16 +61,16 @@ def blend(
         ads=ads,
         length=rules.length,
         reserve=rules.reserve,
-        max_ads=rules.max_ads,
-        min_gap=rules.min_gap,
-        first_ad_position=rules.first_ad_position,
+        max_ads=max_ads,
+        min_gap=min_gap,
+        first_ad_position=first_ad_position,
     )
     sql.build(
         db,
         "slates/placed_cards",
         seed=seed,
         length=rules.length,
-        position=policy.trending_position,
+        position=min(policy.trending_position, rules.length + 1),
         share=policy.trending_share,
     )
     sql.build(db, "slates/screens", length=rules.length)
@@ -95,8 +105,17 @@ def open_log(db: sql.Database, folder: Path, requests: pd.DataFrame) -> None:
     sql.attach(db, "all_candidates", folder / "candidates.parquet")
     query = "from all_candidates semi join requests using (request_id)"
     db.sql(query).create("candidates")
-    for table in HIDDEN_TABLES:
-        sql.attach(db, table, folder / HIDDEN / f"{table}.parquet")
+    open_hidden(db, folder)
+    sql.build(db, "slates/tastes", offered="candidates")
+
+
+def open_hidden(db: sql.Database, folder: Path) -> None:
+    """A world has only some of the tables, and the others are left empty."""
+    for table, columns in HIDDEN_TABLES.items():
+        if (path := folder / HIDDEN / f"{table}.parquet").exists():
+            db.read_parquet(sql.literal(path)).create(table)
+        else:
+            db.execute(f"create table {table} ({columns})")
 
 
 def outcomes(db: sql.Database, screens: pd.DataFrame, user: UserConfig, seed: int) -> pd.DataFrame:

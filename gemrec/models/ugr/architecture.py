@@ -2,42 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from gemrec.models.ugr.config import GeneratorConfig
-from gemrec.models.ugr.evaluator import ListEvaluator, PointwiseRanker
+from gemrec.models.ugr.config import EvaluatorConfig, GeneratorConfig
+from gemrec.models.ugr.evaluator import ListEvaluator
 from gemrec.models.ugr.features import Features
 from gemrec.models.ugr.generator import Generator
-
-
-class Items(Protocol):
-    """What UGR reads of GEM-Rec's catalogue."""
-
-    @property
-    def features(self) -> np.ndarray: ...
-    @property
-    def popularity(self) -> np.ndarray: ...
-    @property
-    def row_of(self) -> dict[str, int]: ...
-
-
-@dataclass(frozen=True)
-class Schema:
-    """What a log's requests hold."""
-
-    businesses: tuple[str, ...]
-    contexts: tuple[str, ...] = ()
-    context_means: tuple[float, ...] = ()
-    context_scales: tuple[float, ...] = ()
-
-    def standardise(self, contexts: np.ndarray) -> Tensor:
-        """[requests, contexts] in units of deviation. A missing value counts as the mean."""
-        scaled = (contexts - self.context_means) / self.context_scales
-        return torch.tensor(np.nan_to_num(scaled).clip(-5, 5), dtype=torch.float32)
+from gemrec.models.ugr.items import Items
+from gemrec.models.ugr.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -49,19 +20,11 @@ class Architecture:
 
     @cached_property
     def features(self) -> Features:
-        return Features(
-            self.items.features,
-            self.items.popularity,
-            text_width=self.config.text_width,
-            businesses=len(self.schema.businesses),
-        )
+        return Features(self.items, self.schema, text_width=self.config.text_width)
 
     def generator(self) -> Generator:
-        contexts = len(self.schema.contexts)
+        contexts = self.schema.context_width
         return Generator(self.config, self.features, length=self.length, contexts=contexts)
 
-    def evaluator(self) -> ListEvaluator:
-        return ListEvaluator(self.features, length=self.length)
-
-    def pointwise(self) -> PointwiseRanker:
-        return PointwiseRanker(self.features)
+    def evaluator(self, config: EvaluatorConfig) -> ListEvaluator:
+        return ListEvaluator(config, self.features, self.schema)

@@ -1,6 +1,7 @@
 """Sizes and schedules of UGR, and the rules of its screens."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from gemrec.limits import MAX_AMOUNT, MAX_LENGTH
 from gemrec.options import option
@@ -11,14 +12,50 @@ class ScreenConfig:
     """The rules that every screen obeys, and the saved model's defaults."""
 
     length: int = option(4, "Positions on a screen", ge=1, le=MAX_LENGTH)
-    beam: int = option(4, "Lists that the search keeps", ge=1, le=256)
+    beam: int = option(8, "Lists that the search keeps", ge=1, le=256)
     max_ads: int = option(2, "Most ads on a screen", ge=0)
     min_gap: int = option(1, "Fewest other items between two ads", ge=0)
     first_ad_position: int = option(2, "Earliest position of an ad, from 1", ge=1)
     reserve: float = option(0.0, "Lowest eligible bid, and lowest price, per click", ge=0)
     alpha: float | None = option(
-        None, "Weight of eCPM; unset, it keeps the log's ad load", ge=0, le=MAX_AMOUNT
+        None, "Feedback that a unit of ad value is worth; unset, it is solved", ge=0, le=MAX_AMOUNT
     )
+    ad_cost: float | None = option(
+        None,
+        "Feedback that showing an ad costs; unset, it keeps the log's ad load, or is 0 if α is set",
+        ge=-MAX_AMOUNT,
+        le=MAX_AMOUNT,
+    )
+    spend: float = option(1.05, "Ad spend that α is solved for, as a multiple of the log's", ge=0)
+    pricing: Literal["gsp", "vcg"] = option("gsp", "gsp, or vcg for truthful prices")
+    lists: int = option(32, "Lists drawn from the generator", ge=0, le=512)
+    search: bool = option(True, "Under GSP, the list evaluator also searches for lists of its own")
+    truthful_lists: int = option(256, "Under VCG, lists made to cover the ads", ge=1, le=512)
+
+    @property
+    def ad_limits(self) -> tuple[int, int, int]:
+        """`max_ads`, `min_gap` and `first_ad_position`, each no larger than can matter."""
+        most = self.length + 1
+        return min(self.max_ads, most), min(self.min_gap, most), min(self.first_ad_position, most)
+
+
+LAYOUT = ("length", "max_ads", "min_gap", "first_ad_position", "reserve")
+
+
+def layout_of(rules: ScreenConfig) -> ScreenConfig:
+    """Only the rules that say which screens are legal, for the steps that choose and price none."""
+    return ScreenConfig(**{name: getattr(rules, name) for name in LAYOUT})
+
+
+@dataclass(frozen=True)
+class EvaluatorConfig:
+    members: int = option(5, "Networks, each held out from a share of the requests", ge=2, le=20)
+    hidden: int = option(16, "Size of a network's hidden layers", ge=1)
+    epochs: int = option(6, "Passes over the shown items", ge=1)
+    min_steps: int = option(600, "Small logs get more passes, to reach this many steps", ge=1)
+    batch_size: int = option(512, "Shown items per step", ge=1)
+    learning_rate: float = option(5e-3, "AdamW's peak learning rate", gt=0)
+    weight_decay: float = option(0.5, "AdamW's weight decay, on matrices", ge=0)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from gemrec.models.ugr.items import Items
 from gemrec.models.ugr.requests import Requests
+from gemrec.models.ugr.schema import Schema
 
 USER_SPAN = 5  # the latest items, which make up the user embedding
 RECENCY = 0.7  # each step back counts this much less towards it
@@ -28,19 +30,19 @@ class Features(nn.Module):
     texts: Tensor
     popularity: Tensor
 
-    def __init__(
-        self, text: np.ndarray, counts: np.ndarray, *, text_width: int, businesses: int
-    ) -> None:
+    def __init__(self, items: Items, schema: Schema, *, text_width: int) -> None:
         super().__init__()
+        text, counts = items.features, items.popularity
         popularity = F.pad(torch.tensor(counts, dtype=torch.float32).log1p(), (1, 0))
         self.register_buffer("texts", unit_texts(text), persistent=False)
         self.register_buffer("popularity", popularity / popularity.max().clamp(min=1), False)
         self.text_width = min(text_width, text.shape[1])
-        self.businesses = businesses
-        self.width = self.text_width + SIGNALS + businesses
+        self.businesses, self.level_counts = len(schema.businesses), schema.level_counts
+        columns = schema.number_width + sum(self.level_counts)
+        self.width = self.text_width + SIGNALS + self.businesses + columns
 
     def forward(self, requests: Requests) -> Tensor:
-        """[requests, candidates, width]: text, upstream signals, fit to the history, business."""
+        """[requests, candidates, width]: text, upstream signals, business, the log's columns."""
         texts = F.embedding(requests.row, self.texts)
         latest = self.texts[requests.history[:, 0]]
         affinity = torch.stack([latest, user_embedding(self.texts, requests.history)], 1) @ texts.mT
@@ -52,4 +54,9 @@ class Features(nn.Module):
             self.popularity[requests.row],
         ]
         business = F.one_hot(requests.business, self.businesses)
-        return torch.cat([texts[..., : self.text_width], torch.stack(signals, -1), business], -1)
+        levels = [
+            F.one_hot(codes.long(), count + 1)[..., 1:]
+            for codes, count in zip(requests.codes.unbind(-1), self.level_counts, strict=True)
+        ]
+        text, own = texts[..., : self.text_width], [requests.numbers, *levels]
+        return torch.cat([text, torch.stack(signals, -1), business, *own], -1)

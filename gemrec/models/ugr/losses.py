@@ -12,7 +12,8 @@ from torch import Tensor
 from gemrec.models.training import Loss
 from gemrec.models.ugr.config import FitConfig
 from gemrec.models.ugr.generator import Encoded, Generator
-from gemrec.models.ugr.requests import EMPTY, LoggedScreens, take
+from gemrec.models.ugr.log import LoggedScreens
+from gemrec.models.ugr.requests import EMPTY, take
 from gemrec.models.ugr.tower import Tower
 
 MAX_ORDERS = 24  # every order of four items; longer lists get a fresh sample at each step

@@ -1,13 +1,13 @@
-"""Generate screens: a beam on logit + α · eCPM, the list evaluator's choice, and GSP prices."""
+"""The paper's search: a beam on logit + α · eCPM, and each ad's price for winning its step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from gemrec.models.ugr.beam_evaluator import BeamEvaluator
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.models.ugr.evaluator import ListEvaluator
 from gemrec.models.ugr.generator import Encoded, Generator
 from gemrec.models.ugr.requests import EMPTY, Requests, take
 
@@ -17,17 +17,23 @@ NextLogits = Callable[[Tensor], Tensor]
 
 @dataclass(frozen=True)
 class Screens:
-    """Each field is [requests, length]. Prices are per click, and 0 for non-ads."""
+    """All but `worth` are [requests, length]. Prices are per click, and 0 for non-ads."""
 
     lists: Tensor  # candidates, then EMPTY where no legal one was left
     prices: Tensor
-    thresholds: Tensor  # the lowest bid that wins the step, before it is clipped to a price
+    thresholds: Tensor  # the price before it is clipped to the reserve and the bid
+    clicks: Tensor  # the list evaluator's chances of a click; NaN without one
+    worth: Tensor  # [requests]
+
+    @classmethod
+    def joined(cls, parts: list["Screens"]) -> "Screens":
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @torch.inference_mode()
 def generate(
     generator: Generator,
-    evaluator: ListEvaluator | None,
+    evaluator: BeamEvaluator | None,
     requests: Requests,
     bids: Tensor,
     rules: ScreenConfig,
@@ -37,22 +43,7 @@ def generate(
         _generate(generator, evaluator, requests[chunk], bids[chunk], rules)
         for chunk in requests.chunks()
     ]
-    return Screens(*(torch.cat(field) for field in zip(*parts, strict=True)))
-
-
-def generate_among(
-    generator: Generator,
-    evaluator: ListEvaluator | None,
-    requests: Requests,
-    bids: Tensor,
-    rules: ScreenConfig,
-    is_kept: Tensor,
-) -> Screens:
-    """The screens that `generate` gives when only the `is_kept` candidates are sent."""
-    order = (~is_kept).byte().argsort(stable=True)
-    kept = order.masked_fill(~is_kept.gather(1, order), EMPTY)
-    screens = generate(generator, evaluator, requests.pick(kept), take(bids, kept), rules)
-    return replace(screens, lists=take(kept, screens.lists, EMPTY))
+    return Screens.joined(parts)
 
 
 @torch.inference_mode()
@@ -91,19 +82,21 @@ def step_scores(
     logits: Tensor, prefixes: Tensor, requests: Requests, bids: Tensor, rules: ScreenConfig
 ) -> Tensor:
     """[requests, lists, candidates]: logit + α · eCPM, or −inf where a candidate is illegal."""
-    step = prefixes.shape[2]
+    scores = logits + (_score_per_bid(requests, rules) * bids)[:, None]
+    return scores.masked_fill(~legal_next(prefixes, requests, bids, rules), -torch.inf)
+
+
+def legal_next(prefixes: Tensor, requests: Requests, bids: Tensor, rules: ScreenConfig) -> Tensor:
+    """[requests, lists, candidates]: who may follow each prefix."""
+    step, (max_ads, min_gap, first) = prefixes.shape[2], rules.ad_limits
     ads = take(requests.is_ad, prefixes)
     has_room = (
-        (ads.sum(-1) < rules.max_ads)
-        & ~ads[..., max(0, step - rules.min_gap) :].any(-1)
-        & (step + 1 >= rules.first_ad_position)
+        (ads.sum(-1) < max_ads) & ~ads[..., max(0, step - min_gap) :].any(-1) & (step + 1 >= first)
     )
     is_allowed = ~requests.is_ad[:, None] | (has_room[..., None] & (bids >= rules.reserve)[:, None])
     is_chosen = (take(requests.item, prefixes)[..., None] == requests.item[:, None, None]).any(2)
     has_ended = (prefixes == EMPTY).any(-1, keepdim=True)
-    is_legal = is_allowed & requests.is_real[:, None] & ~is_chosen & ~has_ended
-    scores = logits + (_score_per_bid(requests, rules) * bids)[:, None]
-    return scores.masked_fill(~is_legal, -torch.inf)
+    return is_allowed & requests.is_real[:, None] & ~is_chosen & ~has_ended
 
 
 def thresholds(
@@ -129,19 +122,20 @@ def pointer(generator: Generator, encoded: Encoded) -> NextLogits:
 
 def _generate(
     generator: Generator,
-    evaluator: ListEvaluator | None,
+    evaluator: BeamEvaluator | None,
     requests: Requests,
     bids: Tensor,
     rules: ScreenConfig,
-) -> tuple[Tensor, Tensor, Tensor]:
+) -> Screens:
     encoded = generator.encode(requests)
     beams, values = search(pointer(generator, encoded), requests, bids, rules)
     if evaluator is not None:
-        values = evaluator.value(requests, beams).masked_fill(values == -torch.inf, -torch.inf)
+        values = evaluator(requests, beams).masked_fill(values == -torch.inf, -torch.inf)
     lists = beams[torch.arange(len(beams)), values.argmax(1)]
     lowest = thresholds(generator.along(encoded, lists), lists, requests, bids, rules)
     prices = lowest.clamp(min=rules.reserve).minimum(take(bids, lists))
-    return lists, prices * take(requests.is_ad, lists), lowest
+    unknown = torch.full_like(prices, torch.nan)
+    return Screens(lists, prices * take(requests.is_ad, lists), lowest, unknown, values.amax(1))
 
 
 def _score_per_bid(requests: Requests, rules: ScreenConfig) -> Tensor:

@@ -1,5 +1,6 @@
 """The report of a slates run: its charts, and the page."""
 
+from itertools import cycle
 from pathlib import Path
 
 from matplotlib.ticker import PercentFormatter
@@ -9,6 +10,13 @@ from gemrec.reports.page import write_page
 from gemrec.reports.slates import tables
 from gemrec.reports.slates.tables import Results
 
+_COLOURS = {
+    **dict.fromkeys(("shipped", "truthful", "no_generator"), charts.BLUE),
+    **dict.fromkeys(("staged", "lambdamart", "blended"), charts.ORANGE),
+    "paper": charts.PURPLE,
+    "oracle": charts.GREEN,
+}
+
 
 def write_report(results: Results, path: Path) -> None:
     figures = {"variants": _variants(results), "organic": _organic(results)}
@@ -16,7 +24,19 @@ def write_report(results: Results, path: Path) -> None:
         figures["bands"] = _bands(results)
     if results["alpha_sweep"]:
         figures["alpha"] = _alpha(results)
+    if results["simulated"]:
+        figures["online"] = _online(results)
     write_page("slates.html", path, results=results, tables=tables, figures=figures)
+
+
+def _online(results: Results) -> bytes:
+    axes = charts.chart("Ad spend per screen", "Clicks per screen", size=(7.4, 5.4))
+    if curve := [(row["ad_spend"], row["clicks"]) for row in results["frontier"]]:
+        axes.plot(*zip(*curve, strict=True), color=charts.BLUE, label="Shipped, as α varies")
+    for (arm, found), marker in zip(results["online"].items(), cycle("osD^vP<>X*hpd")):
+        point, colour = (found["ad_spend"], found["clicks"]), _COLOURS.get(arm, charts.GREY)
+        axes.plot(*point, marker, color=colour, alpha=0.85, label=tables.SYSTEMS[arm])
+    return charts.png(axes)
 
 
 def _variants(results: Results) -> bytes:

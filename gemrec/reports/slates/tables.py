@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from gemrec.reports.page import show
+from gemrec.reports.page import amount, show
 
 Results = dict[str, Any]
 Rows = list[dict[str, str]]
@@ -18,6 +18,18 @@ VARIANTS = {
     "upstream": "Upstream order",
 }
 ARMS = {"staged": "Staged", "blended": "UGR, then the blender", "unified": "Unified UGR"}
+SYSTEMS = {
+    "staged": "Staged",
+    "lambdamart": "LambdaMART, then the blender",
+    "blended": "Shipped on organic items, then the blender",
+    "shipped": "Shipped",
+    "truthful": "Shipped, with truthful prices",
+    "no_generator": "The evaluator's search alone",
+    **{name: f"{VARIANTS[name]}, no search" for name in [*VARIANTS][:5]},
+    "paper": "Full UGR, no evaluator",
+    "oracle": "Oracle",
+}
+RANKERS = {"shipped": "Shipped", "lambdamart": "LambdaMART", "upstream": "Upstream order"}
 # Each figure's heading and format.
 COLUMNS = {
     "ipv_ndcg": ("IPV NDCG", ".4f"),
@@ -36,6 +48,9 @@ COLUMNS = {
     "purchases": ("Purchases", ".4f"),
     "gmv": ("GMV", ".3f"),
     "ad_spend": ("Ad spend", ".4f"),
+    "ad_value": ("Clicks × bids", ".4f"),
+    "oracle_share": ("Of the oracle's gain", ".0%"),
+    "ndcg": ("NDCG@10 of the logged pages", ".4f"),
     "predicted_spend": ("Spend at pCTR", ".4f"),
     "clipped_to_reserve": ("Clipped to the reserve", ".1%"),
     "clipped_to_bid": ("Clipped to the bid", ".1%"),
@@ -77,9 +92,6 @@ def arms(test: Results) -> Rows:
 
 
 def lifts(test: Results) -> Rows:
-    def interval(lift: dict[str, float] | None) -> str:
-        return "{lift:+.1%} ({low:+.1%} to {high:+.1%})".format(**lift) if lift else "–"
-
     return [
         {"Lift (95% interval)": " against ".join(pair.split("_vs_")).capitalize()}
         | {COLUMNS[name][0]: interval(lift) for name, lift in found.items()}
@@ -87,9 +99,87 @@ def lifts(test: Results) -> Rows:
     ]
 
 
+def interval(lift: dict[str, float] | None) -> str:
+    if not lift:
+        return "–"
+    return "{} ({} to {})".format(*(show(lift[end], "+.1%") for end in ("lift", "low", "high")))
+
+
+def online(results: Results) -> Rows:
+    return [
+        {"Against the staged system": SYSTEMS[arm]}
+        | {COLUMNS[name][0]: interval(found["vs_staged"][name]) for name in ("clicks", "ad_spend")}
+        | cells(found, ("ad_load", "oracle_share"))
+        for arm, found in results["online"].items()
+    ]
+
+
+def online_levels(results: Results) -> Rows:
+    names = ("clicks", "purchases", "ad_spend", "ad_value", "card_load", "clipped_to_bid")
+    return [
+        {"Per screen": SYSTEMS[arm]} | cells({"clipped_to_bid": None} | found, names)
+        for arm, found in results["online"].items()
+    ]
+
+
+def pages(results: Results) -> Rows:
+    rankers = results["pages"]["rankers"]
+    return [{"Ranker": RANKERS[name]} | cells(found) for name, found in rankers.items()]
+
+
+def verdict(results: Results) -> Rows:
+    """The best evidence that the log has."""
+    return online(results) if results["simulated"] else pages(results)
+
+
+def features(results: Results) -> Rows:
+    used, left_out = (results["features"][part] for part in ("used", "left_out"))
+    uses = {name: f"A {kind}" for name, kind in used.items()}
+    uses |= {name: f"Left out: {reason}" for name, reason in left_out.items()}
+    return [{"Column": name, "Use": use} for name, use in uses.items()]
+
+
+def feature_notes(results: Results) -> list[str]:
+    used = ", ".join(results["features"]["used"]) or "none of the log's own"
+    left_out = results["features"]["left_out"].items()
+    return [f"Features: {used}.", *(f"Left out {name}: {reason}." for name, reason in left_out)]
+
+
+def truthfulness(results: Results) -> Rows:
+    counts = {"trials": "False bids", "gains": "That gained", "losses": "That lost"}
+    return [
+        {"Prices": pricing.upper()} | {label: show(found[name]) for name, label in counts.items()}
+        for pricing, found in results["truthfulness"].items()
+    ]
+
+
+def estimates(results: Results) -> Rows:
+    """The results of `gemrec estimate`."""
+
+    def ranged(found: dict[str, float] | None) -> str:
+        return "{} ({} to {})".format(*map(amount, found.values())) if found else "–"
+
+    return [
+        {
+            "Per screen": name.capitalize(),
+            "Doubly robust": ranged(results[name]["doubly_robust"]),
+            "Self-normalised": ranged(results[name]["self_normalised"]),
+            "Effective sample": show(results[name]["effective_sample_size"], ",.0f"),
+            "The log's own": ranged(results[f"logged_{name}"]),
+        }
+        for name in ("clicks", "revenue")
+    ]
+
+
 def headline(results: Results) -> dict[str, float]:
     """The served model's figures, flat, for the parent run in MLflow."""
     found = {"alpha": results["alpha"], **results["offline"]["full"], **results["audit"]}
+    found |= {
+        "ad_cost": results["ad_cost"],
+        "page_ndcg": results["pages"]["rankers"]["shipped"]["ndcg"],
+    }
+    for arm, outcomes in results.get("online", {}).items():
+        found |= {f"online.{arm}.{name}": outcomes[name] for name in ("clicks", "ad_spend")}
     for world, test in results.get("ab_test", {}).items():
         for name, lift in test["lifts"]["unified_vs_staged"].items():
             found[f"{world}.{name}_lift"] = lift and lift["lift"]

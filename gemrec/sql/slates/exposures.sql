@@ -15,6 +15,7 @@ select
     business,
     is_clicked,
     round(patience * (0.5 + 4 * click_probability), 2) as dwell_seconds,
-    is_clicked and would_buy as is_purchased
+    is_clicked and would_buy as is_purchased,
+    price
 from drawn
 order by request_id, position

@@ -2,7 +2,7 @@
 with latest as (
     select
         requests.*,
-        moments.moment
+        moments.moment as _moment
     from requests
     inner join moments on requests.request_id = moments.request_id
     semi join exposures on requests.request_id = exposures.request_id
@@ -11,8 +11,8 @@ with latest as (
 )
 
 select
-    * exclude (part, requested_at, history, moment),
-    moment as requested_at,
+    * exclude (_part, requested_at, history, _moment),
+    _moment as requested_at,
     list_slice(history, -$history, -1) as history
 from latest
-order by moment, request_id
+order by _moment, request_id

@@ -22,8 +22,7 @@ offers as (
 screens as (
     select
         request_id,
-        max(position) as positions,
-        min(position) = 1 and max(position) = count(distinct position) as is_whole
+        max(position) as positions
     from exposures
     group by request_id
 )
@@ -43,6 +42,5 @@ select
                 and exposures.item_id = candidates.item_id
                 and exposures.business = candidates.business
     ) as not_offered,
-    (select min(screens.request_id) filter (not screens.is_whole) from screens) as gap,
     (select max(screens.positions) filter (screens.positions > $length) from screens) as longest
 from offers

@@ -2,11 +2,13 @@
 -- screen's organic items in their order, so this counts insertions and no reordering.
 with screens as (
     select
-        *,
+        request_id,
+        business,
         lag(business, 1, 'organic') over (
             partition by request_id order by position
         ) != 'organic' as has_new_neighbour,
-        position - row_number() over (partition by request_id, business order by position) as shift
+        row_number() over (partition by request_id order by position)
+        - row_number() over (partition by request_id, business order by position) as shift
     from exposures
 )
 

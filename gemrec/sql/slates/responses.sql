@@ -3,12 +3,11 @@
 with listed as (
     select
         screens.*,
-        list_inner_product(shown.direction, wanted.direction)::double as fit,
+        tastes.fit,
         list_inner_product(shown.direction, above.direction)::double as similarity_above
     from screens
-    inner join intents on screens.request_id = intents.request_id
-    inner join directions as shown on screens.item_id = shown.item_id
-    inner join directions as wanted on intents.next_item_id = wanted.item_id
+    inner join tastes on screens.request_id = tastes.request_id and screens.item_id = tastes.item_id
+    left join directions as shown on screens.item_id = shown.item_id
     left join screens as previous
         on screens.request_id = previous.request_id and screens.position = previous.position + 1
     left join directions as above on previous.item_id = above.item_id

@@ -1,85 +1,90 @@
-"""The last step: the five experiments and the audit on the test requests, and the bundle."""
+"""The last step: the experiments and the audit on the test requests, and the bundle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from torch import nn
 
-from gemrec import sql
-from gemrec.bundles import ranker
-from gemrec.bundles.recommender import Bundle
 from gemrec.errors import GemrecError
-from gemrec.evaluation.slates import abtest, auction, offline
-from gemrec.evaluation.slates.auction import Policy
+from gemrec.evaluation.slates import auction, offline, pages
 from gemrec.evaluation.slates.bias import bid_bias
+from gemrec.evaluation.slates.calibration import alpha_unit, calibrated
+from gemrec.evaluation.slates.lambdamart import fit_lambdamart
+from gemrec.evaluation.slates.truthfulness import misreports
 from gemrec.files import write_json
 from gemrec.market_sim.slates import marketplace
 from gemrec.models.ugr.architecture import Architecture
-from gemrec.models.ugr.click_curve import ClickCurve
+from gemrec.models.ugr.choice import choose
+from gemrec.models.ugr.generator import Generator
 from gemrec.models.ugr.log import SlateLog
+from gemrec.models.ugr.policy import Policy
 from gemrec.settings.slates import SlatesConfig
-from gemrec.stages.slates.logs import load_log
-from gemrec.stages.slates.variants import ABLATIONS, Trained
+from gemrec.stages.slates import accounts, shipping
+from gemrec.stages.slates.evaluator_fit import fit_evaluator
+from gemrec.stages.slates.shipping import Shipped
+from gemrec.stages.slates.simulations import Entrants, simulations
+from gemrec.stages.slates.variants import ABLATIONS, Trained, open_log
 
-SAMPLES = 4
-SAMPLE_HISTORY = 3
+HELD_OUT = "held_out.parquet"  # each test request's loss, for the gate
 
 Results = dict[str, Any]
 
 
 def run_experiments(
-    folder: Path, model: Path, trained: Path, config: SlatesConfig, seed: int, out: Path
+    folder: Path,
+    model: Path | None,
+    trained: Path,
+    config: SlatesConfig,
+    seed: int,
+    out: Path,
+    lambdamart: bool = False,
 ) -> None:
     """Write `results.json` and the bundle `model`. A failed audit stops the run."""
-    catalogue = Bundle.load(model).catalogue
-    log = load_log(folder, catalogue, config)
-    architecture = Architecture(config.model, config.screen.length, log.schema, catalogue)
-    study = Study(folder, log, architecture, Trained(trained), config, seed)
-    policy = study.policy()
-    screens = policy(log.test)
-    audit = auction.audit(policy, log.test, screens)
+    log, architecture = open_log(folder, model, config)
+    study = Study(folder, log, architecture, Trained(trained), config, seed, lambdamart)
+    shipped, is_simulated = study.shipped[0], marketplace.is_simulated(folder)
+    policy, test = shipped.policy, log.test
+    screens = policy(test)
+    audit = auction.audit(policy, test, screens)
     if not audit["passed"]:
         raise GemrecError(f"The ranker's screens failed their audit: {audit}")
 
-    is_simulated = marketplace.is_simulated(folder)
+    is_refitted = not is_simulated and len(log.pages) < config.log.refit_below
+    counts = config.experiments.organic_counts
     results = {
         "simulated": is_simulated,
-        "log": study.account(),
+        "log": accounts.of_log(log),
+        "features": accounts.of_features(log.schema),
+        "shipped": {"variant": shipped.variant, "worths": shipped.worths, "refitted": is_refitted},
         "alpha": policy.rules.alpha,
+        "ad_cost": policy.rules.ad_cost,
+        "pages": study.pages(out / HELD_OUT),
         "offline": study.offline(),
         "bid_bias": study.bid_bias(),
-        "misalignment": study.misalignment(),
+        "misalignment": accounts.misalignment(folder),
         "alpha_sweep": study.alpha_sweep(policy),
-        "organic_sweep": offline.organic_sweep(
-            policy.generator, log.test, policy.rules, config.experiments.organic_counts
-        ),
-        "audit": audit | auction.describe(log.test, screens),
-        "samples": study.samples(
-            log.rows(screens), dict(zip(catalogue.ids, catalogue.titles, strict=True))
-        ),
+        "organic_sweep": offline.organic_sweep(policy, test, counts),
+        "audit": audit | auction.describe(test, screens),
+        "truthfulness": study.truthfulness(policy),
+        "samples": accounts.samples(folder, log, screens),
     }
     if is_simulated:
-        results |= study.simulations(policy)
+        world = study.entrants, study.without_neighbours()
+        results |= simulations(folder, log, *world, config, seed)
     write_json(out / "results.json", json.loads(json.dumps(results), parse_constant=lambda _: None))
 
-    curve = (
-        ClickCurve.fitted(architecture.features.texts, log.train.requests)
-        if log.mean_ecpm
-        else None
-    )
-    description = ranker.Description(
-        model=config.model,
-        screen=policy.rules,
-        candidates=config.candidates,
-        inputs=log.schema,
-        click_curve=curve,
-        simulated=is_simulated,
-    )
-    ranker.save(
-        out / "model", description, nn.ModuleList([policy.generator, policy.evaluator]), model
+    if is_refitted:
+        evaluator, _ = fit_evaluator(architecture, log.pages, config.evaluator, seed)
+        refitted = replace(policy, evaluator=evaluator, rules=config.screen)
+        shipped = replace(shipped, policy=calibrated(refitted, log))
+    learnt = log.requests if is_refitted else log.requests[: log.parts[2].start]
+    shipping.save(
+        *(shipped, log, architecture, config, model, out / "model"),
+        is_simulated=is_simulated,
+        trained_until=float(learnt.requested_at.max()),
     )
 
 
@@ -91,92 +96,111 @@ class Study:
     trained: Trained
     config: SlatesConfig
     seed: int
+    has_lambdamart: bool
 
-    def policy(self, suffix: str = "") -> Policy:
-        """The first seed's full model, at the α that it would be served with."""
-        generator = self.trained.load(f"full{suffix}", self.architecture.generator)[0]
-        (evaluator,) = self.trained.load(f"evaluator{suffix}", self.architecture.evaluator)
-        return auction.calibrated(Policy(generator, evaluator, self.config.screen), self.log)
+    @cached_property
+    def generators(self) -> dict[str, list[Generator]]:
+        """Each variant that was trained, by seed."""
+        build = self.architecture.generator
+        found = {name: self.trained.load(name, build) for name in ("full", *ABLATIONS)}
+        return {name: seeds for name, seeds in found.items() if seeds}
 
-    def account(self) -> Results:
-        test = self.log.test
-        return {
-            **{part: len(getattr(self.log, part)) for part in ("train", "validation", "test")},
-            "candidates": float(test.requests.is_real.sum(1).double().mean()),
-            "ad_load": auction.ad_load(test, test.shown),
-            "engaged_requests": int(test.engaged.any(1).sum()),
-            "purchasing_requests": int(test.purchased.any(1).sum()),
-            "mean_ecpm": self.log.mean_ecpm,
-        }
+    @cached_property
+    def shipped(self) -> list[Shipped]:
+        """What each seed would ship. The first seed's is saved."""
+        return [
+            shipping.ship(self._of_seed(repeat), evaluator, self.log, self.config.screen)
+            for repeat, evaluator in enumerate(self._evaluators("evaluator"))
+        ]
+
+    @cached_property
+    def entrants(self) -> list[Entrants]:
+        rival = partial(fit_lambdamart, self.shipped[0].policy.evaluator, self.log)
+        return [
+            Entrants(
+                shipped.policy,
+                self._of_seed(repeat),
+                rival(self.seed + repeat) if self.has_lambdamart else None,
+            )
+            for repeat, shipped in enumerate(self.shipped)
+        ]
+
+    def without_neighbours(self) -> Policy | None:
+        for evaluator in self._evaluators("evaluator_no_neighbours"):
+            first = self.shipped[0]
+            generators = {"full": self._of_seed(0)[first.variant]}
+            return shipping.ship(generators, evaluator, self.log, self.config.screen).policy
+        return None
+
+    def pages(self, held_out: Path) -> Results:
+        """How well each ranker orders the test pages, and the evaluator predicts them."""
+        log, runs = self.log, dict[str, list[dict[str, float]]]()
+        earlier, test = log.pages[: log.parts[2].start], log.pages[log.parts[2]]
+        for entrants in self.entrants:
+            scores = {"shipped": offline.pointwise_scores(entrants.shipped.evaluator, test)}
+            if entrants.lambdamart:
+                scores["lambdamart"] = entrants.lambdamart(test.requests)
+            for name, values in (scores | {"upstream": offline.upstream_scores(test)}).items():
+                ndcg = float(pages.page_ndcg(test, values).nanmean())
+                runs.setdefault(name, []).append({"ndcg": ndcg})
+        losses = pd.DataFrame(
+            {
+                "loss": pages.page_losses(self.shipped[0].policy.evaluator, test),
+                "position_loss": pages.position_losses(earlier, test),
+            },
+            log.test_requests.request_id,
+        )
+        losses.to_parquet(held_out)
+        rankers = {name: offline.over_seeds(seeds) for name, seeds in runs.items()}
+        return {"rankers": rankers, **losses.astype(float).mean().to_dict()}
 
     def offline(self) -> Results:
-        test, rules, load = self.log.test, self.config.screen, self.trained.load
+        test, rules = self.log.test, self.config.screen
         runs = {
-            name: [
-                offline.of_generator(g, test, rules)
-                for g in load(name, self.architecture.generator)
-            ]
-            for name in ("full", *ABLATIONS)
+            name: [offline.of_generator(generator, test, rules) for generator in seeds]
+            for name, seeds in self.generators.items()
         }
-        rankers = load("pointwise", self.architecture.pointwise)
-        runs["pointwise"] = [offline.of_pointwise(ranker, test, rules) for ranker in rankers]
-        runs["upstream"] = [offline.of_upstream(test, rules)]
-        return {name: offline.over_seeds(seeds) for name, seeds in runs.items() if seeds}
+        runs["pointwise"] = [
+            offline.of_scores(offline.pointwise_scores(one.policy.evaluator, test), test, rules)
+            for one in self.shipped
+        ]
+        runs["upstream"] = [offline.of_scores(offline.upstream_scores(test), test, rules)]
+        return {name: offline.over_seeds(seeds) for name, seeds in runs.items()}
 
     def bid_bias(self) -> Results:
         return {
-            name: bid_bias(generators, self.log.test, self.config.screen)
+            name: bid_bias(self.generators[name], self.log.test, self.config.screen)
             for name in ("full", "no_tower")
-            if self.log.test.requests.is_ad.any()
-            and (generators := self.trained.load(name, self.architecture.generator))
+            if self.log.test.requests.is_ad.any() and name in self.generators
         }
-
-    def misalignment(self) -> Results:
-        with sql.connect() as db:
-            sql.attach(db, "exposures", self.folder / "exposures.parquet")
-            return sql.row(db, "slates/misalignment")
 
     def alpha_sweep(self, policy: Policy) -> list[Results]:
-        """The grid is in logits for an ad of mean eCPM, so it suits any currency."""
-        test, unit = self.log.test, self.log.mean_ecpm
-        return [
-            {"boost": boost, "alpha": boost / unit}
-            | auction.describe(test, policy.at(boost / unit)(test))
-            for boost in sorted(set(self.config.experiments.alphas if unit else ()))
-        ]
+        """The grid is in units of `alpha_unit`, so it suits any currency."""
+        if not self.log.mean_ecpm:
+            return []
+        test, unit, rows = self.log.test, alpha_unit(self.log), []
+        proposals = policy.propose(test)
+        for boost in sorted(set(self.config.experiments.alphas)):
+            at = policy.at(alpha=boost * unit)
+            screens = choose(proposals, at.rules) if boost else at(test)
+            rows.append({"boost": boost, "alpha": boost * unit} | auction.describe(test, screens))
+        return rows
 
-    def simulations(self, policy: Policy) -> Results:
-        """What only the simulated user can tell. Without neighbour effects, UGR is trained anew."""
-        worlds = {
-            "neighbours_on": (policy, self.config.user),
-            "neighbours_off": (
-                self.policy("_no_neighbours"),
-                marketplace.no_neighbours(self.config.user),
-            ),
+    def truthfulness(self, policy: Policy) -> Results:
+        """The same false bids under both pricings. A gain under VCG stops the run."""
+        if not self.log.test.requests.is_ad.any():
+            return {}
+        trials = self.config.experiments.misreports
+        found = {
+            pricing: misreports(policy.at(pricing=pricing), self.log.test, trials, self.seed)
+            for pricing in ("vcg", "gsp")
         }
-        tests = {}
-        with sql.connect(threads=1) as db:  # so that sums come out the same each time
-            marketplace.open_log(db, self.folder, self.log.test_requests)
-            for name, (trained, user) in worlds.items():
-                screens = abtest.arms(db, self.log, trained, self.config.logging, self.seed)
-                tests[name] = abtest.compare(db, screens, user, self.seed)
-            return {"ab_test": tests, "true_bias": sql.row(db, "slates/true_correlations")}
+        if found["vcg"]["gains"] and policy.rules.pricing == "vcg":
+            raise GemrecError(f"A false bid gained under the truthful prices: {found['vcg']}")
+        return found
 
-    def samples(self, unified: pd.DataFrame, titles: dict[str, str]) -> list[Results]:
-        """Evenly spaced test requests: the logged screen beside the unified one."""
-        requests = self.log.test_requests
-        requests = requests[:: max(1, len(requests) // SAMPLES)][:SAMPLES]
-        logged = pd.read_parquet(self.folder / "exposures.parquet").sort_values("position")
+    def _of_seed(self, repeat: int) -> dict[str, Generator]:
+        return {name: seeds[repeat] for name, seeds in self.generators.items()}
 
-        def screen(rows: pd.DataFrame, request_id: str) -> list[Results]:
-            rows = rows[rows.request_id == request_id].filter(["item_id", "business", "price"])
-            return rows.assign(title=[titles.get(i, i) for i in rows.item_id]).to_dict("records")
-
-        return [
-            {
-                "history": [titles.get(item, item) for item in history[-SAMPLE_HISTORY:]],
-                "blended": screen(logged, request_id),
-                "unified": screen(unified, request_id),
-            }
-            for request_id, history in zip(requests.request_id, requests.history, strict=True)
-        ]
+    def _evaluators(self, name: str) -> list[Any]:
+        return self.trained.load(name, partial(self.architecture.evaluator, self.config.evaluator))

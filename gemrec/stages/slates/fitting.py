@@ -1,4 +1,4 @@
-"""Fit the generator and the small feedback models to a slate log."""
+"""Fit the generator and the list evaluator to a slate log."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gemrec.evaluation.slates.metrics import offline_metrics
@@ -15,16 +14,16 @@ from gemrec.models.config import TrainConfig
 from gemrec.models.devices import best_device
 from gemrec.models.training import Loss, fit
 from gemrec.models.ugr.architecture import Architecture
-from gemrec.models.ugr.config import FitConfig, ScreenConfig
-from gemrec.models.ugr.log import SlateLog
+from gemrec.models.ugr.config import EvaluatorConfig, FitConfig, ScreenConfig
+from gemrec.models.ugr.log import LoggedScreens, SlateLog
 from gemrec.models.ugr.losses import slate_loss
-from gemrec.models.ugr.requests import EMPTY, LoggedScreens
 from gemrec.models.ugr.search import generate
 from gemrec.models.ugr.tower import Tower
 from gemrec.progress import Watcher, unwatched
+from gemrec.stages.slates.evaluator_fit import fit_evaluator
 
 VALIDATIONS = 4
-VALIDATION_REQUESTS = 4000
+VALIDATION_REQUESTS = 2000
 
 Fitted = tuple[nn.Module, list[dict[str, float]]]  # a network and its training curve
 
@@ -47,7 +46,7 @@ class Fitter:
             features=self.architecture.features.width, length=self.rules.length, mean_ecpm=mean_ecpm
         )
         used_tower = tower if self.config.tower and mean_ecpm > 0 else None
-        rules = replace(self.rules, alpha=0.0)
+        rules = replace(self.rules, alpha=0.0, beam=1)
 
         def score(batch: LoggedScreens) -> Tensor:
             lists = generate(generator, None, batch.requests, batch.bids, rules).lists
@@ -60,24 +59,11 @@ class Fitter:
             score,
         )
 
-    def evaluator(self) -> Fitted:
-        torch.manual_seed(self.seed)
-        model = self.architecture.evaluator()
-        return self._regress(model, lambda batch: model(batch.requests, batch.shown[:, None])[:, 0])
-
-    def pointwise(self) -> Fitted:
-        torch.manual_seed(self.seed)
-        model = self.architecture.pointwise()
-        return self._regress(model, lambda batch: model(batch.requests.pick(batch.shown)))
-
-    def _regress(self, model: nn.Module, predict: Callable[[LoggedScreens], Tensor]) -> Fitted:
-        """Poisson regression of the shown items' feedback."""
-
-        def loss(batch: LoggedScreens) -> Loss:
-            errors = F.poisson_nll_loss(predict(batch).float(), batch.feedback, reduction="none")
-            return Loss({"feedback": errors[batch.shown != EMPTY].sum()}, len(batch))
-
-        return model, self._fit(model, loss, lambda batch: -loss(batch).terms["feedback"])
+    def evaluator(self, config: EvaluatorConfig) -> Fitted:
+        pages = self.log.pages[self.log.parts[0]]
+        return fit_evaluator(
+            self.architecture, pages, config, self.seed, self.checkpoint, self.watch
+        )
 
     def _fit(
         self,

@@ -13,7 +13,9 @@ from gemrec.errors import DataError
 from gemrec.limits import KEPT_HISTORY
 from gemrec.market_sim.slates import marketplace
 from gemrec.models.ugr.click_curve import ClickCurve
+from gemrec.models.ugr.config import layout_of
 from gemrec.progress import Progress, Watcher, unwatched
+from gemrec.serving.inputs import Ad
 from gemrec.serving.recommender import load
 from gemrec.serving.retrieval import Retriever
 from gemrec.settings.slates import CandidatesConfig, SlatesConfig
@@ -48,7 +50,11 @@ def retrieve(
     inventory, parts = first.bids, []
     for start in range(0, len(steps), CHUNK):
         chunk = steps[start : start + CHUNK]
-        for business, line in retriever([list(past) for past in chunk.history], inventory).items():
+        histories = [
+            [Ad(item) if is_ad else item for item, is_ad in zip(past, was_ad, strict=True)]
+            for past, was_ad in zip(chunk.history, chunk.was_ad, strict=True)
+        ]
+        for business, line in retriever(histories, inventory).items():
             columns = {
                 "request_id": chunk.request_id.to_numpy()[line.request],
                 "item_id": ids[line.row],
@@ -77,8 +83,10 @@ def retrieve(
 def simulate(retrieved: Path, config: SlatesConfig, seed: int, out: Path) -> None:
     """Write a slate log: requests, candidates and exposures, and the simulated user's tables."""
     shutil.copytree(retrieved / marketplace.HIDDEN, out / marketplace.HIDDEN)
-    shutil.copyfile(retrieved / "requests.parquet", out / "requests.parquet")
+    for name in ("requests.parquet", "items.parquet"):
+        if (retrieved / name).exists():
+            shutil.copyfile(retrieved / name, out / name)
     with sql.connect() as db:
-        for path in retrieved.rglob("*.parquet"):
+        for path in retrieved.glob("*.parquet"):
             sql.attach(db, path.stem, path)
-        marketplace.write_log(db, config.logging, config.screen, config.user, seed, out)
+        marketplace.write_log(db, config.logging, layout_of(config.screen), config.user, seed, out)

@@ -12,8 +12,10 @@ from torch import nn
 
 from gemrec.bundles.recommender import Bundle
 from gemrec.files import read_json, write_json
-from gemrec.market_sim.slates.marketplace import NO_NEIGHBOURS, is_simulated
+from gemrec.market_sim.slates.marketplace import NO_NEIGHBOURS
 from gemrec.models.ugr.architecture import Architecture
+from gemrec.models.ugr.config import layout_of
+from gemrec.models.ugr.log import SlateLog
 from gemrec.progress import Progress, Watcher, unwatched
 from gemrec.settings.slates import SlatesConfig
 from gemrec.stages.slates.fitting import Fitted, Fitter
@@ -26,6 +28,8 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no_permpo": {"permpo": 0.0},
     "no_tower": {"tower": False},
 }
+
+PART = 100  # steps of progress for each network
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -50,9 +54,17 @@ class Trained:
         return read_json(path) if path.exists() else []
 
 
+def open_log(
+    folder: Path, model: Path | None, config: SlatesConfig
+) -> tuple[SlateLog, Architecture]:
+    """A log over the catalogue of the first stage `model`, or over its own items."""
+    log = load_log(folder, Bundle.load(model).catalogue if model else None, config)
+    return log, Architecture(config.model, config.screen.length, log.schema, log.items)
+
+
 def train(
     log: Path,
-    model: Path,
+    model: Path | None,
     config: SlatesConfig,
     seed: int,
     out: Path,
@@ -77,28 +89,24 @@ def train(
 
 
 def _plan(
-    folder: Path, model: Path, config: SlatesConfig, seed: int
+    folder: Path, model: Path | None, config: SlatesConfig, seed: int
 ) -> Iterator[tuple[str, Callable[[Fitter], Fitted], Fitter]]:
-    catalogue = Bundle.load(model).catalogue
-    log = load_log(folder, catalogue, config)
-    architecture = Architecture(config.model, config.screen.length, log.schema, catalogue)
-    first = Fitter(architecture, log, config.train, config.screen, seed)
-    yield "evaluator-00", Fitter.evaluator, first
+    log, architecture = open_log(folder, model, config)
+    first = Fitter(architecture, log, config.train, layout_of(config.screen), seed)
+    evaluator = partial(Fitter.evaluator, config=config.evaluator)
     for repeat in range(config.experiments.seeds):
         fitter = replace(first, seed=seed + repeat)
         yield f"full-{repeat:02}", Fitter.generator, fitter
-        yield f"pointwise-{repeat:02}", Fitter.pointwise, fitter
+        yield f"evaluator-{repeat:02}", evaluator, fitter
         for name, changes in ABLATIONS.items() if config.experiments.ablations else ():
             ablated = replace(fitter, config=replace(config.train, **changes))
             yield f"{name}-{repeat:02}", Fitter.generator, ablated
-    if is_simulated(folder):
-        fitter = replace(first, log=load_log(folder, catalogue, config, folder / NO_NEIGHBOURS))
-        yield "full_no_neighbours-00", Fitter.generator, fitter
-        yield "evaluator_no_neighbours-00", Fitter.evaluator, fitter
+    if (folder / NO_NEIGHBOURS).exists():
+        other = load_log(folder, log.items, config, folder / NO_NEIGHBOURS, log.schema)
+        yield "evaluator_no_neighbours-00", evaluator, replace(first, log=other)
 
 
 def _watch_part(watch: Watcher, done: int, parts: int, progress: Progress) -> None:
-    """Every network takes the same number of steps."""
-    watch(
-        replace(progress, done=done * progress.total + progress.done, total=parts * progress.total)
-    )
+    """Every network has the same share of the whole."""
+    share = PART * progress.done // progress.total
+    watch(replace(progress, done=done * PART + share, total=parts * PART))

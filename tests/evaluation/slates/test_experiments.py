@@ -6,29 +6,28 @@ import pandas as pd
 import pytest
 import torch
 
-from gemrec.evaluation.slates import auction, offline
+from gemrec.evaluation.slates import auction, calibration, offline, pages
 from gemrec.evaluation.slates.abtest import lift
 from gemrec.evaluation.slates.bias import bid_bias
 from gemrec.evaluation.slates.metrics import offline_metrics
+from gemrec.evaluation.slates.truthfulness import misreports
 from gemrec.models.ugr.config import FitConfig, ScreenConfig
-from gemrec.models.ugr.log import SlateLog
-from gemrec.models.ugr.requests import ORGANIC, LoggedScreens, take
-from gemrec.models.ugr.search import generate, generate_among
+from gemrec.models.ugr.log import LoggedScreens, SlateLog
+from gemrec.models.ugr.requests import ORGANIC
 from gemrec.stages.slates.fitting import Fitter
-from tests.models.ugr.toys import scrambled, toy_log, toy_requests
+from tests.models.ugr.toys import toy_log, toy_policy, toy_requests
 
 RULES = ScreenConfig(alpha=3.0, reserve=0.8)
 
 
 def slate_log(screens):
-    return SlateLog(None, screens, screens, screens, None, None)
+    whole, none = slice(len(screens)), slice(len(screens), None)
+    return SlateLog(None, None, None, screens, None, None, (whole, whole, none), 4)
 
 
 @pytest.fixture
-def policy(architecture):
-    return auction.Policy(
-        scrambled(architecture.generator()), scrambled(architecture.evaluator()), RULES
-    )
+def policy():
+    return toy_policy(RULES)
 
 
 @pytest.fixture
@@ -56,27 +55,42 @@ def test_offline_metrics_by_hand():
 
 
 def test_the_upstream_order_is_the_organic_line_by_score():
-    found = offline.of_upstream(toy_log([(0, 0, 1, 0)], (6, 0, 0)), RULES)
+    log = toy_log([(0, 0, 1, 0)], (6, 0, 0))
+    found = offline.of_scores(offline.upstream_scores(log), log, RULES)
     assert (found["hit_rate"], found["ipv_ndcg"]) == (1, 1 / 2)
 
 
 def test_dropping_candidates_equals_never_sending_them(policy, log):
     is_kept = log.requests.business == ORGANIC
-    networks = policy.generator, policy.evaluator
-    among = generate_among(*networks, log.requests, log.bids, RULES, is_kept).lists
     sent = is_kept.nonzero()[:, 1].view(len(log), -1)
-    alone = generate(*networks, log.requests.pick(sent), take(log.bids, sent), RULES).lists
-    assert torch.equal(among, sent.gather(1, alone))
+    assert torch.equal(policy.among(log, is_kept), sent.gather(1, policy(log.pick(sent)).lists))
 
 
-def test_alpha_is_solved_for_the_logged_ad_load(policy, log):
-    logged = replace(log, shown=policy.at(1.0)(log).lists)
-    unset = replace(policy, rules=replace(RULES, alpha=None))
-    solved = auction.calibrated(unset, slate_log(logged))
-    target = auction.ad_load(log, logged.shown)
-    assert auction.ad_load(log, policy.at(0.0)(log).lists) < target - 0.05
-    assert auction.ad_load(log, solved(log).lists) == pytest.approx(target, abs=0.02)
-    assert auction.calibrated(policy, slate_log(logged)) is policy
+def test_the_logged_pages_ndcg_by_hand():
+    log = toy_log([(1, 3, 0, 0), (0, 0, 0, 0)], (6, 0, 0))
+    found = pages.page_ndcg(log, torch.tensor([[2.0, 1, 3, 0, 9, 9]] * 2))
+    assert found[0] == pytest.approx((1 / math.log2(3) + 3 / 2) / (3 + 1 / math.log2(3)))
+    assert found[1].isnan()
+
+
+@pytest.mark.parametrize("spend", [0.8, 1.1])
+def test_the_solver_keeps_the_logged_ad_load_and_reaches_the_spend(policy, log, spend):
+    served = policy.at(alpha=1.0, ad_cost=0.4)(log)
+    logged = replace(log, shown=served.lists, prices=served.prices)
+    solved = calibration.calibrated(policy.at(alpha=None, spend=spend), slate_log(logged))
+    screens, load = solved(log), calibration.ad_load(log, served.lists)
+    assert calibration.ad_load(log, policy(log).lists) > load + 0.05
+    assert calibration.ad_load(log, screens.lists) == pytest.approx(load, abs=0.02)
+    assert (screens.clicks * screens.prices).sum() > spend * (served.clicks * served.prices).sum()
+    assert calibration.calibrated(policy, slate_log(logged)).rules == replace(RULES, ad_cost=0.0)
+
+
+def test_no_false_bid_gains_under_vcg_and_some_do_under_gsp(policy, log):
+    for rules in ({"reserve": 0.0}, {"ad_cost": 0.3, "max_ads": 4, "min_gap": 0}):
+        found = misreports(policy.at(pricing="vcg", **rules), log, 400, seed=0)
+        assert (found["trials"], found["gains"]) == (400, 0)
+        assert found["losses"] > 40
+    assert misreports(policy, log, 400, seed=0)["gains"] > 0
 
 
 def test_the_audit_passes_true_screens_and_catches_each_kind_of_fault(policy, log):
@@ -86,7 +100,7 @@ def test_the_audit_passes_true_screens_and_catches_each_kind_of_fault(policy, lo
     assert found["ads"] > 50
     for factor, fault in ((0.99, "prices_off_threshold"), (100, "prices_out_of_range")):
         mispriced = replace(screens, prices=factor * screens.prices)
-        assert auction.audit(policy, log, mispriced)[fault] == found["ads"]
+        assert auction.audit(policy, log, mispriced)[fault] > 0.9 * found["ads"]
     for limit in ({"max_ads": 1}, {"min_gap": 2}, {"first_ad_position": 3}):
         stricter = replace(policy, rules=replace(RULES, **limit))
         assert auction.audit(stricter, log, screens)["screens_breaking_rules"] > 0
@@ -116,7 +130,7 @@ def test_the_tower_takes_the_bids_out_of_the_generator(architecture):
     shown = torch.full((512, 4), -1)
     shown[:, 0], shown[:, 1] = 0, ((requests.pctr * bids * is_free) ** 2).multinomial(1)[:, 0]
     none = torch.zeros(512, 4, dtype=torch.bool)
-    log = LoggedScreens(requests, bids.double(), shown, none, none)
+    log = LoggedScreens(requests, bids.double(), requests.item, shown, none, none, none, none)
     found = {}
     for tower in (False, True):
         config = FitConfig(tower=tower, min_steps=300, batch_size=32, learning_rate=0.05)

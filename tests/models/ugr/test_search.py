@@ -7,13 +7,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gemrec.models.ugr.beam_evaluator import BeamEvaluator
 from gemrec.models.ugr.config import ScreenConfig
 from gemrec.models.ugr.search import generate, pointer, search
 from tests.models.ugr.toys import next_logits, scrambled, toy_architecture, toy_requests
 
-BLUEPRINT = toy_architecture()
-GENERATOR = scrambled(BLUEPRINT.generator()).requires_grad_(False)
-EVALUATOR = scrambled(BLUEPRINT.evaluator()).requires_grad_(False)
+ARCHITECTURE = toy_architecture()
+GENERATOR = scrambled(ARCHITECTURE.generator()).requires_grad_(False)
+EVALUATOR = scrambled(BeamEvaluator(ARCHITECTURE.features, length=4)).requires_grad_(False)
 
 any_rules = st.builds(
     ScreenConfig,
@@ -136,5 +137,5 @@ def test_the_evaluator_picks_its_favourite_of_the_beam():
     chosen = generate(GENERATOR, EVALUATOR, requests, bids, rules).lists
     assert torch.equal(generate(GENERATOR, None, requests, bids, rules).lists, beams[:, 0])
     assert not torch.equal(chosen, beams[:, 0])
-    best = EVALUATOR.value(requests, beams).amax(1)
-    torch.testing.assert_close(EVALUATOR.value(requests, chosen[:, None])[:, 0], best)
+    best = EVALUATOR(requests, beams).amax(1)
+    torch.testing.assert_close(EVALUATOR(requests, chosen[:, None])[:, 0], best)

@@ -6,9 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gemrec.models.ugr.architecture import Architecture, Schema
-from gemrec.models.ugr.config import GeneratorConfig
-from gemrec.models.ugr.requests import AD, EMPTY, Candidates, LoggedScreens, arrange, recent, spread
+from gemrec.models.ugr.architecture import Architecture
+from gemrec.models.ugr.config import EvaluatorConfig, GeneratorConfig
+from gemrec.models.ugr.log import Auctions, LoggedScreens
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.schema import Schema
+from gemrec.models.ugr.requests import AD, EMPTY, Candidates, arrange, recent, spread
 
 ITEMS = 60
 
@@ -31,6 +34,22 @@ def scrambled(module, seed=0):
         for parameter in module.parameters():
             parameter.copy_(torch.randn_like(parameter) * 0.4 if parameter.ndim else 1.5)
     return module.eval().requires_grad_(True)
+
+
+def toy_policy(rules, seed=0):
+    """A random generator, and an evaluator with strong effects of position and neighbours."""
+    architecture = toy_architecture(length=min(rules.length, 5))
+    evaluator = scrambled(architecture.evaluator(EvaluatorConfig(members=2, hidden=2)), seed)
+    for name, scale in (("weights", 0.3), ("pair_weights", 0.4), ("item_effects", 0.3)):
+        getattr(evaluator, name).normal_(0, scale)
+    evaluator.decays.fill_(0.5)
+    evaluator.residual_weight.fill_(0.1)
+    return Policy(scrambled(architecture.generator(), seed), evaluator, rules, mean_ecpm=0.6)
+
+
+def toy_auctions(sizes, seed=0, advertisers=3):
+    requests, bids = toy_requests(sizes, seed)
+    return Auctions(requests, bids, requests.item % advertisers)
 
 
 def toy_candidates(sizes, seed=0):
@@ -72,7 +91,8 @@ def toy_log(feedback, sizes=(6, 3, 1), seed=0):
         _, first = np.unique(requests.item[row].numpy(), return_index=True)
         shown[row, : len(values)] = torch.tensor(sorted(first)[: len(values)])
         gains[row, : len(values)] = torch.tensor(values)
-    return LoggedScreens(requests, bids, shown, gains > 0, gains == 3)
+    outcomes = gains > 0, gains > 0, gains == 3, torch.full_like(gains, torch.nan)
+    return LoggedScreens(requests, bids, requests.item, shown, *outcomes)
 
 
 def next_logits(generator, requests, prefix):

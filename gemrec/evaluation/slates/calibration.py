@@ -1,0 +1,126 @@
+"""Solve the cost of an ad for an ad load, and α for an ad spend."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from scipy.optimize import brentq
+from torch import Tensor
+
+from gemrec.models.ugr.choice import Proposal, choose
+from gemrec.models.ugr.config import ScreenConfig
+from gemrec.models.ugr.evaluator import ListEvaluator
+from gemrec.models.ugr.log import Auctions, LoggedScreens, SlateLog
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.requests import EMPTY, take
+
+SOLVER_REQUESTS = 3000
+LOAD_TOLERANCE = 0.0005
+DOUBLINGS = 8  # of the step that looks for the other side of a root
+OCTAVES = (-6.0, 4.0)  # α is sought this far around `alpha_unit`
+BISECTIONS = 6
+
+
+def ad_load(auctions: Auctions, lists: Tensor) -> float:
+    """The share of the filled positions that hold an ad."""
+    return float(take(auctions.requests.is_ad, lists).sum() / (lists != EMPTY).sum())
+
+
+def solver_sample(log: SlateLog) -> LoggedScreens:
+    """The latest requests before the test ones."""
+    return log.pages[: log.parts[2].start][-SOLVER_REQUESTS:].head(log.length)
+
+
+def alpha_unit(log: SlateLog) -> float:
+    """The α at which an ad of mean eCPM is worth the mean feedback of a shown item."""
+    return _mean_feedback(log.train) / log.mean_ecpm
+
+
+def calibrated(policy: Policy, log: SlateLog) -> Policy:
+    """`policy` with α and the cost of an ad, of which it keeps any that is set.
+
+    The cost keeps the log's ad load. α is the least that reaches `rules.spend` times the ad spend
+    to beat, both as the evaluator predicts them.
+    """
+    rules = policy.rules
+    if rules.alpha is not None or not log.mean_ecpm:
+        return policy.at(alpha=rules.alpha or 0.0, ad_cost=rules.ad_cost or 0.0)
+    sample = solver_sample(log)
+    proposals, load = policy.propose(sample), ad_load(sample, sample.shown)
+    target = rules.spend * spend_to_beat(policy.evaluator, sample, rules)
+
+    (low, high), unit, best, tried = OCTAVES, alpha_unit(log), None, policy.rules
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        tried = replace(tried, alpha=unit * 2**middle)
+        if rules.ad_cost is None:
+            tried = at_load(proposals, tried, sample, load)
+        screens = choose(proposals, tried)
+        if (screens.clicks * screens.prices).sum() >= target:
+            high, best = middle, tried
+        else:
+            low = middle
+    return replace(policy, rules=best or tried)
+
+
+def spend_to_beat(evaluator: ListEvaluator, log: LoggedScreens, rules: ScreenConfig) -> float:
+    """The log's own ad spend, or that of a plain blender with as many ads if that is more.
+
+    The blender admits the ads of the highest eCPM, and each pays the next one's or the floor. Its
+    ads get the logged ones' clicks per unit of pCTR. It stands in where the log has no prices.
+    """
+    clicks, is_ad = logged_clicks(evaluator, log), take(log.requests.is_ad, log.shown)
+    if not is_ad.any():
+        return 0.0
+    max_ads, min_gap, first = rules.ad_limits
+    places = min(max_ads, len(range(first - 1, rules.length, min_gap + 1)))
+    ecpm = F.pad(log.ecpm.where(log.bids >= rules.reserve, 0), (0, places + 1))
+    best = ecpm.topk(places + 1).values
+    admitted = best[:, :-1].flatten().topk(min(int(is_ad.sum()), places * len(log)))
+    paid = best[:, 1:].flatten()[admitted.indices].maximum(admitted.values[-1:]).sum()
+    blender = paid * clicks[is_ad].sum() / take(log.requests.pctr, log.shown)[is_ad].sum()
+    return float((clicks * log.prices).nansum().maximum(blender.nan_to_num(0, 0)))
+
+
+def at_load(
+    proposals: list[Proposal], rules: ScreenConfig, log: LoggedScreens, load: float
+) -> ScreenConfig:
+    """`rules` with the cost of an ad that comes nearest to giving `load` on the log's requests."""
+    ecpm = log.ecpm[log.requests.is_ad].mean().nan_to_num()
+    step = (_mean_feedback(log) + (rules.alpha or 0.0) * float(ecpm)) / 4
+
+    def excess(cost: float) -> float:
+        return ad_load(log, choose(proposals, replace(rules, ad_cost=cost)).lists) - load
+
+    return replace(rules, ad_cost=falling_root(excess, rules.ad_cost or 0.0, step))
+
+
+def falling_root(function: Callable[[float], float], start: float, step: float) -> float:
+    """Where a falling, stepwise ad load meets its target, or else comes nearest to it."""
+
+    @cache
+    def rounded(x: float) -> float:
+        return 0.0 if abs(value := function(x)) <= LOAD_TOLERANCE else value
+
+    step = step if rounded(start) > 0 else -step
+    points = [start]
+    for doubling in range(DOUBLINGS):
+        if rounded(points[-1]) * rounded(start) <= 0:
+            break
+        points.append(points[-1] + step * 2**doubling)
+    if rounded(points[-1]) * rounded(start) < 0:
+        return brentq(rounded, points[-2], points[-1], xtol=abs(step) / 1000)
+    return min(points, key=lambda x: abs(rounded(x)))
+
+
+@torch.inference_mode()
+def logged_clicks(evaluator: ListEvaluator, log: LoggedScreens) -> Tensor:
+    """[requests, positions]: the evaluator's chance of a click on each logged item."""
+    chunks = log.requests.chunks()
+    return torch.cat([evaluator.chances(log.requests[c], log.shown[c])[1] for c in chunks])
+
+
+def _mean_feedback(log: LoggedScreens) -> float:
+    return float((log.feedback.sum() + 1) / (log.shown != EMPTY).sum())

@@ -1,0 +1,61 @@
+"""What the ads of a chosen list pay per click. Each function gives [requests, length]."""
+
+import torch
+from torch import Tensor
+
+from gemrec.models.ugr.config import ScreenConfig
+from gemrec.models.ugr.lists import legal_instead
+from gemrec.models.ugr.log import Auctions
+from gemrec.models.ugr.prediction import Worth
+from gemrec.models.ugr.requests import EMPTY, take
+
+
+def gsp_thresholds(worth: Worth, auctions: Auctions, lists: Tensor, rules: ScreenConfig) -> Tensor:
+    """The lowest bid with which an ad keeps its position, the rest of the list staying as it is.
+
+    Its rivals are the other legal candidates, ads or not, but never its own advertiser's ads.
+    Where a bid cannot matter, the threshold is −inf.
+    """
+    requests, predict, own = auctions.requests, worth.prediction, lists.clamp(min=0)[..., None]
+    is_own = requests.is_ad[:, None] & (
+        take(auctions.advertisers, lists)[..., None] == auctions.advertisers[:, None]
+    )
+    is_rival = legal_instead(lists, requests, auctions.bids, rules) & ~is_own
+    # A bid far above the rest would swamp them in the sums, so the ad's own is taken out first.
+    thresholds = auctions.bids.new_full(lists.shape, -torch.inf)
+    slopes = (rules.alpha or 0.0) * predict.click_chances(lists).double()
+    slopes = slopes * take(requests.is_ad, lists)
+    for step in (slopes > 0).any(0).nonzero()[:, 0].tolist():
+        ad = own[:, step]
+        values = worth.values.scatter(1, ad, predict.feedback.gather(1, ad).to(worth.values))
+        worths = Worth(predict, values, worth.costs).at(lists, step)
+        rival = worths.masked_fill(~is_rival[:, step], -torch.inf).amax(1)
+        thresholds[:, step] = (rival - worths.gather(1, ad)[:, 0]) / slopes[:, step]
+    return thresholds.where(slopes > 0, -torch.inf)
+
+
+def vcg_prices(
+    unpaid: Worth,
+    auctions: Auctions,
+    lists: Tensor,
+    is_barred: Tensor,
+    best: Tensor,
+    rules: ScreenConfig,
+) -> Tensor:
+    """The reserve, plus what an advertiser's bids cost the user and the other advertisers.
+
+    `unpaid` counts no bid, and `best` [requests] is the chosen one of `lists`. An advertiser's
+    payment is spread over its ads in proportion to their clicks × (bid − reserve).
+    """
+    rows, is_ad = torch.arange(len(lists)), take(auctions.requests.is_ad, lists)
+    surplus = (take(auctions.bids, lists) - rules.reserve) * is_ad
+    values = (rules.alpha or 0.0) * unpaid.prediction.click_chances(lists).double() * surplus
+    advertisers = take(auctions.advertisers, lists).masked_fill(~is_ad, EMPTY)
+    without_bids = unpaid.total(lists).masked_fill(is_barred, -torch.inf)
+    prices = surplus.new_full((len(lists), lists.shape[2]), rules.reserve)
+    for step in is_ad[rows, best].any(0).nonzero()[:, 0].tolist():
+        is_own = advertisers == advertisers[rows, best, step][:, None, None]
+        others = without_bids + (values * ~is_own).sum(2)
+        harm, own = others.amax(1) - others[rows, best], (values * is_own).sum(2)[rows, best]
+        prices[:, step] += torch.where(own > 0, harm / own, 0) * surplus[rows, best, step]
+    return prices
