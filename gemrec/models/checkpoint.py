@@ -67,7 +67,7 @@ def _of_first_process(path: Path) -> bytes:
     size = torch.tensor(len(own))
     dist.broadcast(size, 0)
     contents = torch.zeros(int(size), dtype=torch.uint8)
-    memoryview(contents.numpy())[: len(own)] = own
+    contents.numpy().data[: len(own)] = own
     if len(contents):
         dist.broadcast(contents, 0)
     return contents.numpy().tobytes()

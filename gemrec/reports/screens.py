@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from gemrec.evaluation.screens.outcomes import TRADE_OFF
 from gemrec.reports.charts import BLUE, GREEN, GREY, ORANGE, chart
 from gemrec.reports.page import amount, show
 
@@ -64,9 +65,8 @@ def figures(screens: Facts) -> dict[str, Axes]:
         revenue.plot(column["ad_load"], column["revenue_per_1000"], "o-", **style)
         low, high = column["revenue_per_1000_low"], column["revenue_per_1000_high"]
         revenue.fill_between(column["ad_load"], low, high, color=colour, alpha=0.12, linewidth=0)
-        frontier.plot(
-            column["expected_ndcg_change"], column["expected_revenue_per_1000"], "o-", **style
-        )
+        curve = screens["trade_off"].get(system, ())
+        frontier.plot(*([point[name] for point in curve] for name in TRADE_OFF), "o-", **style)
     for axes in (revenue, frontier):
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.locator_params(axis="x", nbins=6)

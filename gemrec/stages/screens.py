@@ -22,7 +22,7 @@ from gemrec.evaluation.screens.audit import audit
 from gemrec.evaluation.screens.blenders import Blender
 from gemrec.evaluation.screens.calibration import bands
 from gemrec.evaluation.screens.feeds import feeds
-from gemrec.evaluation.screens.outcomes import Traffic
+from gemrec.evaluation.screens.outcomes import Row, Traffic, undominated
 from gemrec.evaluation.screens.solving import solve
 from gemrec.files import read_json, write_json
 from gemrec.models.log import HeldOut
@@ -36,6 +36,8 @@ from gemrec.stages.train import bid_array
 LOADS = (0.02, 0.05, 0.08, 0.1, 0.15, 0.2)
 _SOLVING_USERS = 2000
 _FEED_USERS = 500  # a feed costs a pass of the model for each slot
+_HAS_FLOOR = {"blender": False, "floor_blender": True}
+_TRADE_OFF_ALPHAS = 9
 
 
 def screens(
@@ -79,6 +81,7 @@ def screens(
         "bids": int(np.count_nonzero(bids.amount)),
         "rows": rows,
         "default": next(r for r in rows if r["target_load"] == config.ad_load),
+        "trade_off": _trade_off(bundle, tuning) if config.ad_load else {},
         "calibration": bands(traffic, seed),
         "audit": audit(traffic, list(points.values()), config.audit_trials, seed),
         "settings": asdict(config),
@@ -90,6 +93,20 @@ def screens(
         writer = csv.DictWriter(file, names, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
+
+
+def _trade_off(bundle: Bundle, traffic: Traffic) -> dict[str, list[Row]]:
+    """At the default load: ours as α rises, and the blenders as their positions move up."""
+    assert bundle.ad_loads is not None
+    config, (least, *_, most) = bundle.screens, bundle.ad_loads.alphas
+    alphas = np.geomspace(least, most, _TRADE_OFF_ALPHAS).tolist()
+    points = (rules_for(bundle, ScreenOptions(alpha=alpha), config.n) for alpha in alphas)
+    curves = {"screens": undominated(traffic.expected(traffic.screens(p)) for p in points)}
+    blender = Blender(traffic, config.rules(bundle.rules.bid_scale))
+    for system, with_floor in _HAS_FLOOR.items():
+        tried = blender.tried(config.ad_load, with_floor=with_floor)
+        curves[system] = undominated(row for _, row in tried)
+    return curves
 
 
 def _rows(
@@ -113,7 +130,7 @@ def _rows(
         }
     layout_rules = bundle.screens.rules(bundle.rules.bid_scale)
     tuner, blender = Blender(tuning, layout_rules), Blender(traffic, layout_rules)
-    for system, with_floor in (("blender", False), ("floor_blender", True)):
+    for system, with_floor in _HAS_FLOOR.items():
         for load in points:
             if layout := tuner.tuned(load, bundle.screens.ndcg_loss, with_floor=with_floor):
                 positions = " ".join(str(place + 1) for place in layout.places)

@@ -4,6 +4,7 @@ Both blenders have our click probabilities, and show no item twice. One fills it
 fixed share of the screens. The other leaves a position organic when its best ad is under a floor.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from gemrec.decoding.config import ScreenRules
 from gemrec.decoding.screens import best_ads
-from gemrec.evaluation.screens.outcomes import Shown, Traffic
+from gemrec.evaluation.screens.outcomes import TRADE_OFF, Row, Shown, Traffic
 
 _PLACES = 10  # in which a layout's positions are looked for; a longer screen repeats the layout
 _MOST_ADS = 3
@@ -47,7 +48,17 @@ class Blender:
 
         If none keeps within that, it is the one that loses least.
         """
-        ads, tried = load * self.traffic.n, []
+
+        def merit(pair: tuple[Layout, Row]) -> tuple[float, float]:
+            change, revenue = (pair[1][name] or 0.0 for name in TRADE_OFF)
+            return min(change, -loss), revenue
+
+        tried = list(self.tried(load, with_floor=with_floor))
+        return max(tried, key=merit)[0] if tried else None
+
+    def tried(self, load: float, *, with_floor: bool) -> Iterator[tuple[Layout, Row]]:
+        """Every layout that reaches this load, with what it expects."""
+        ads = load * self.traffic.n
         for places in self._layouts():
             if with_floor and len(places) >= ads - 1e-9:
                 worths = np.sort(self._blend(Layout(places))[1], axis=None)[::-1]
@@ -57,10 +68,7 @@ class Blender:
                 layout = Layout(places, share=ads - len(places) + 1)
             else:
                 continue
-            row = self.traffic.expected(self(layout))
-            change, revenue = row["expected_ndcg_change"] or 0.0, row["expected_revenue_per_1000"]
-            tried.append(((min(change, -loss), revenue), layout))
-        return max(tried, key=lambda pair: pair[0])[1] if tried else None
+            yield layout, self.traffic.expected(self(layout))
 
     def _layouts(self) -> list[tuple[int, ...]]:
         rules, n = self.rules, self.traffic.n

@@ -1,6 +1,6 @@
 """What screens earn and cost. An ad earns only where it is the user's real next item."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +17,8 @@ from gemrec.evaluation.metrics import Bootstrap, ideal_dcg, ndcg, ratio
 from gemrec.models.log import HeldOut
 
 Row = dict[str, float | None]
+
+TRADE_OFF = ("expected_ndcg_change", "expected_revenue_per_1000")
 
 
 @dataclass(frozen=True)
@@ -133,3 +135,13 @@ class Traffic:
     @cached_property
     def _bootstrap(self) -> Bootstrap:
         return Bootstrap(len(self.users))
+
+
+def undominated(rows: Iterable[Row]) -> list[Row]:
+    """Those that no other row beats on both NDCG and revenue, from the most relevant down."""
+    points = sorted((tuple(row[name] or 0.0 for name in TRADE_OFF) for row in rows), reverse=True)
+    kept: list[tuple[float, ...]] = []
+    for point in points:
+        if not kept or point[1] > kept[-1][1]:
+            kept.append(point)
+    return [dict(zip(TRADE_OFF, point, strict=True)) for point in kept]

@@ -17,7 +17,7 @@ from gemrec.decoding.trie import Trie
 from gemrec.evaluation.screens.audit import audit
 from gemrec.evaluation.screens.blenders import Blender, Layout
 from gemrec.evaluation.screens.calibration import bands
-from gemrec.evaluation.screens.outcomes import Traffic
+from gemrec.evaluation.screens.outcomes import TRADE_OFF, Traffic, undominated
 from gemrec.files import read_json
 from gemrec.stages.evaluate import held_out_steps
 from tests.pipeline import requests_of
@@ -124,3 +124,18 @@ def test_the_audit_catches_a_broken_screen(traffic, monkeypatch, name, broken, c
 
 def test_an_audit_that_meets_no_ad_says_so(traffic):
     assert not audit(traffic, [ScreenRules(4.0, reserve=99)], 2, 0)["tested"]
+
+
+def test_a_frontier_keeps_the_points_that_nothing_beats():
+    points = [(-0.02, 3.0), (0.0, 1.0), (-0.01, 0.5), (-0.02, 2.0), (-0.03, 3.0), (-0.01, 2.0)]
+    kept = undominated(dict(zip(TRADE_OFF, point, strict=True)) for point in points)
+    assert [tuple(row.values()) for row in kept] == [(0.0, 1.0), (-0.01, 2.0), (-0.02, 3.0)]
+
+
+def test_every_system_has_a_curve_of_revenue_against_relevance(tiny_run):
+    curves = read_json(tiny_run.screened / "screens.json")["trade_off"]
+    assert {system for system, curve in curves.items() if len(curve) > 1} == {
+        "screens",
+        "blender",
+        "floor_blender",
+    }
