@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from mlflow import MlflowException
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ValidationError, model_validator
 
-from gemrec.serving.inputs import Ad, History
 from gemrec.serving.requests import FeedOptions, ScreenOptions, UserRequest
 from gemrec.serving.schema import Flag, first_fault
 

@@ -4,14 +4,24 @@ import math
 from collections import Counter
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from gemrec.limits import MAX_AMOUNT, MAX_CANDIDATES, MAX_POSITION, MAX_SCORE
 from gemrec.serving.schema import Bids, Flag, History, Ids, ItemId, Schema, Time, counting, item_id
 
 # A data frame's records have NaN where a value is missing.
 NanIsNone = BeforeValidator(lambda v: None if isinstance(v, float) and math.isnan(v) else v)
-Name = Annotated[str | None, BeforeValidator(lambda v: None if v is None else item_id(v)), NanIsNone]
+Name = Annotated[
+    str | None, BeforeValidator(lambda v: None if v is None else item_id(v)), NanIsNone
+]
 
 
 class Candidate(BaseModel):
@@ -68,7 +78,9 @@ class UserRequest(Rules):
 
 class RankRequest(UserRequest):
     # `Candidate`s. Told so, MLflow would refuse their features.
-    candidates: Annotated[Any | None, PlainValidator(lambda v: _CANDIDATES.validate_python(v))] = None
+    candidates: Annotated[Any | None, PlainValidator(lambda v: _CANDIDATES.validate_python(v))] = (
+        None
+    )
 
     @model_validator(mode="after")
     def _no_repeats(self) -> Self:

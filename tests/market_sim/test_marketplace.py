@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from gemrec import sql
+from gemrec.datasets.config import DataConfig
 from gemrec.market_sim.slates import marketplace
 from gemrec.market_sim.slates.config import LoggingConfig, UserConfig
-from gemrec.models.ugr.config import ScreenConfig
-from gemrec.datasets.config import DataConfig
 from gemrec.market_sim.slates.oracle import true_prediction
+from gemrec.models.ugr.config import ScreenConfig
 from gemrec.stages.slates.sample_likes import sample_likes
 from gemrec.stages.slates.simulate import simulate
 from gemrec.stages.slates.variants import open_log

@@ -10,8 +10,8 @@ from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.config import EvaluatorConfig, GeneratorConfig
 from gemrec.models.ugr.log import Auctions, LoggedScreens
 from gemrec.models.ugr.policy import Policy
-from gemrec.models.ugr.schema import Schema
 from gemrec.models.ugr.requests import AD, EMPTY, Candidates, arrange, recent, spread
+from gemrec.models.ugr.schema import Schema
 
 ITEMS = 60
 
