@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gemrec.models.catalogue import Catalogue
     from gemrec.serving.responses import Placement
 
-_OPTIONS = ("n", "alpha", "reserve", "time", "exclude_seen", "exclude", "eligible")
+_OPTIONS = ("n", "alpha", "reserve", "pricing", "time", "exclude_seen", "exclude", "eligible")
 
 
 def add_parser(subparsers: Any) -> None:
@@ -28,6 +28,7 @@ def add_parser(subparsers: Any) -> None:
     add_layout(parser)
     add("--alpha", type=float, metavar="X", help="the weight of a bid; by default the saved one")
     add("--reserve", type=float, metavar="X", help="the lowest eligible bid, and the lowest price")
+    add("--pricing", choices=("gsp", "vcg"), help="for a ranker; vcg is truthful")
     add_time(parser)
     add_seen(parser)
     add_lists(parser)
@@ -48,7 +49,7 @@ def run(args: Namespace) -> None:
     from gemrec.runtime.console import say
 
     folder = bundle_folder(args.model)
-    is_ranker = (folder / "ranker.json").exists()
+    is_ranker = ranker.is_ranker(folder)
     model = gemrec.load_ranker(folder) if is_ranker else gemrec.load(folder)
     history = history_from(args, model.catalogue.row_of)
     asked = layout_from(args) | {name: getattr(args, name) for name in _OPTIONS}

@@ -53,6 +53,7 @@ class Candidate(BaseModel):
 _CANDIDATES: TypeAdapter[Any] = TypeAdapter(
     Annotated[list[Candidate] | None, Field(max_length=MAX_CANDIDATES)]
 )
+_AsCandidates = PlainValidator(lambda given: _CANDIDATES.validate_python(given))
 
 
 class Rules(Schema):
@@ -77,10 +78,8 @@ class UserRequest(Rules):
 
 
 class RankRequest(UserRequest):
-    # `Candidate`s. Told so, MLflow would refuse their features.
-    candidates: Annotated[Any | None, PlainValidator(lambda v: _CANDIDATES.validate_python(v))] = (
-        None
-    )
+    # Were the type `Candidate`, MLflow would refuse their features.
+    candidates: Annotated[Any | None, _AsCandidates] = None
 
     @model_validator(mode="after")
     def _no_repeats(self) -> Self:

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from gemrec.datasets.config import DataConfig
 from gemrec.files import read_json
 from gemrec.models.ugr.config import LAYOUT
 from gemrec.reports.slates import tables
-from gemrec.runtime import home, tracking
+from gemrec.runtime import store, tracking
 from gemrec.runtime.console import say
 from gemrec.runtime.outputs import delivering
 from gemrec.settings import Settings
@@ -142,10 +140,11 @@ def promote(made: Folders, config: SlatesConfig, model_uri: str, run: Run) -> No
     from gemrec.serving.ranker import load_ranker
     from gemrec.stages.slates.challenge import challenge
 
-    with FileLock(home.lock_file("ranker-promotion")):  # the champion stays put meanwhile
+    with store.exclusively("ranker-promotion") as confirm:  # the champion stays put meanwhile
         number = registry.champion()
         champion = load_ranker(registry.uri(number)) if number else None
         verdict = challenge(made.log, made.studied, config, champion, f"version {number}")
+        confirm()
         version = registry.register(model_uri, run.id, verdict)
     outcome = "is the new champion" if verdict.promoted else "was not promoted"
     show("ranker-promotion", f"Ranker version {version} {outcome}", verdict.reason)

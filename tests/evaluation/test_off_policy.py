@@ -84,7 +84,7 @@ def test_it_refuses_where_the_log_cannot_tell():
 def test_a_model_of_either_stage_is_replayed_on_the_randomised_requests(
     stage, tiny_run, studied, tiny_config, tmp_path
 ):
-    """Its own screens are logged with the organic items shuffled. Only its first item is clicked."""
+    """Its own screens are logged with the organic items shuffled. Only its first is clicked."""
     folder = tiny_run.model if stage == "first" else studied / "model"
     ids, rng = gemrec.load(tiny_run.model).catalogue.ids, np.random.default_rng(0)
     offers = [{"item_id": item, "score": -n} for n, item in enumerate(ids[10:13])]

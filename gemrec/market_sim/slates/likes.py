@@ -36,7 +36,7 @@ class World:
 def sample(
     pairs: pd.DataFrame, lines: dict[str, int], user: UserConfig, count: int, seed: int
 ) -> World:
-    """`count` requests, each with `lines` candidates by business, from `user_id`, `item_id` pairs."""
+    """`count` requests, each with `lines` candidates by business, from users' liked items."""
     rng = np.random.default_rng(seed)
     (by, users), (of, items) = (pd.factorize(pairs[c], sort=True) for c in ("user_id", "item_id"))
     if len(users) * len(items) > MAX_PAIRS:
