@@ -1,7 +1,7 @@
-"""What one UGR request costs on one core, from 100 to 1,000 candidates, against full attention.
+"""What one UGR request costs on one core, from 100 to 1,000 candidates.
 
-Each timing is the whole search: encoding, the beam, the list evaluator and the prices. Weights are
-random, since the cost does not depend on them.
+Each timing is the whole search: encoding, the lists, the evaluator and the prices. Weights are
+random, since the cost hardly depends on them.
 """
 
 import statistics
@@ -13,9 +13,13 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from gemrec.models.ugr.architecture import Architecture, Schema
-from gemrec.models.ugr.config import GeneratorConfig, ScreenConfig
-from gemrec.models.ugr.requests import AD, Candidates, arrange, recent, spread
+from gemrec.models.ugr.architecture import Architecture
+from gemrec.models.ugr.beam_evaluator import BeamEvaluator
+from gemrec.models.ugr.config import EvaluatorConfig, GeneratorConfig, ScreenConfig
+from gemrec.models.ugr.log import Auctions
+from gemrec.models.ugr.policy import Policy
+from gemrec.models.ugr.requests import AD, Candidates, recent, spread
+from gemrec.models.ugr.schema import Schema
 from gemrec.models.ugr.search import generate
 from gemrec.settings import resolve
 
@@ -24,21 +28,26 @@ ROUNDS = 30
 LARGEST_GROWTH = 10
 
 
-def request(config: GeneratorConfig, count: int) -> Callable[[], object]:
-    rng = np.random.default_rng(0)
+def request(config: GeneratorConfig, count: int, search: str = "gsp") -> Callable[[], object]:
+    """`search` is a pricing, or `beam` for a ranker of format 1, which chooses among four lists."""
+    rng, schema = np.random.default_rng(0), Schema(("organic", "ad", "trending"))
     items = SimpleNamespace(features=rng.normal(size=(ITEMS, 128)), popularity=np.ones(ITEMS))
-    rules = ScreenConfig(alpha=1.0)
-    architecture = Architecture(config, rules.length, Schema(("organic", "ad", "trending")), items)
-    generator, evaluator = architecture.generator().eval(), architecture.evaluator().eval()
+    rules = ScreenConfig(alpha=1.0, ad_cost=0.0)
+    architecture = Architecture(config, rules.length, schema, items)
+    generator = architecture.generator().eval()
+    policy = Policy(generator, architecture.evaluator(EvaluatorConfig()).eval(), rules, 0.1)
+    of_beam = BeamEvaluator(architecture.features, length=rules.length).eval()
     rows, business = rng.choice(ITEMS, count, replace=False), rng.choice(3, count)
     pctr = 0.1 * (business == AD)
     offers = Candidates(np.zeros(count, int), rows, rows, business, rng.random(count), pctr)
-    bids = rng.lognormal(size=count)
+    amounts = rng.lognormal(size=count) * (business == AD)
 
     def serve() -> object:
-        history = recent([range(20)], config.history)
-        requests, source = arrange(offers, history, torch.zeros(1, 0))
-        return generate(generator, evaluator, requests, spread(bids, source), rules)
+        requests, source = schema.arrange(offers, recent([range(20)], config.history), {}, {})
+        bids = spread(amounts, source)
+        if search == "beam":
+            return generate(generator, of_beam, requests, bids, replace(rules, beam=4))
+        return policy.at(pricing=search)(Auctions(requests, bids, spread(rows, source)))
 
     return serve
 
@@ -56,13 +65,13 @@ def milliseconds(calls: list[Callable[[], object]]) -> list[float]:
 
 def main() -> None:
     torch.set_num_threads(1)
-    print("UGR, CPU ms a request    100   1,000   1,000, full attention   growth   share of full")
+    print("| CPU ms | 100 | 1,000 | Full attention | VCG | Format 1 | Against format 1 |")
     for preset in ("default", "paper"):
         config = resolve(preset).slates.model
-        cases = (config, 100), (config, 1000), (replace(config, summaries=None), 1000)
-        few, many, full = milliseconds([request(*case) for case in cases])
-        ratios = f"{many / few:>8.1f}×{many / full:>16.0%}"
-        print(f"{preset:<20}{few:>8.1f}{many:>8.1f}{full:>25.1f}{ratios}")
+        cases = [(config, 100), (config, 1000), (replace(config, summaries=None), 1000)]
+        cases += [(config, 1000, "vcg"), (config, 1000, "beam")]
+        few, many, full, _, beam = times = milliseconds([request(*case) for case in cases])
+        print(f"| {preset} | {' | '.join(f'{ms:.1f}' for ms in times)} | {many / beam:.1f}× |")
         if many > LARGEST_GROWTH * few or many >= full:
             raise SystemExit("Low-rank attention does not scale as it should.")
 

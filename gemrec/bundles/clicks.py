@@ -1,6 +1,6 @@
 """The files that format 2 adds to a saved model: its click model and its table of ad loads."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -62,4 +62,5 @@ def load_ad_loads(folder: Path) -> AdLoads:
 
 
 def click_rates(saved: dict[str, Any]) -> ClickRates:
-    return ClickRates(**saved | {"position_weights": tuple(saved.get("position_weights", ()))})
+    rates = ClickRates(**saved)
+    return replace(rates, position_weights=tuple(rates.position_weights))

@@ -15,6 +15,7 @@ from gemrec.runtime.outputs import set_aside
 CHAMPION_URI = "models:/gemrec@champion"
 
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
+_TRACKING_URI = "MLFLOW_TRACKING_URI"
 _store_switch = Lock()
 
 
@@ -60,6 +61,7 @@ def _download(uri: str) -> Path:
             scratch = mkdtemp(prefix="gemrec-model-")
             atexit.register(shutil.rmtree, scratch, ignore_errors=True)
         callers = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+        named = os.environ.get(_TRACKING_URI)  # which setting MLflow's global also overwrites
         try:
             mlflow.set_tracking_uri(store)
             return Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
@@ -73,3 +75,7 @@ def _download(uri: str) -> Path:
             raise BundleError(home.without_password(message)) from error
         finally:
             mlflow.set_tracking_uri(callers)
+            if named is None:
+                os.environ.pop(_TRACKING_URI, None)
+            else:
+                os.environ[_TRACKING_URI] = named

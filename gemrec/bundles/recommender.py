@@ -61,7 +61,9 @@ class Bundle:
 
     @cached_property
     def clicks(self) -> ClickModel | None:
-        return self.counts and ClickModel(self.backbone, self.counts, self.click_weights)
+        if self.counts is None:
+            return None
+        return ClickModel(self.backbone, self.counts, self.click_weights)
 
     def excludes_seen(self, asked: bool | None) -> bool:
         return self.exclude_seen if asked is None else asked
@@ -127,6 +129,9 @@ class Bundle:
         projection = Projection(saved["quantiser"]["dimensions"])
         projection.load_state_dict(basis)
         is_listed = IS_AVAILABLE in table.column_names
+        counts, click_weights = (
+            clicks.load_click_model(folder) if clicks.MODEL in files else (None, ClickWeights())
+        )
         return cls(
             restore_backbone(
                 ModelConfig(**_FORMAT_1_MODEL | saved["model"]), catalogue, weights
@@ -140,7 +145,8 @@ class Bundle:
             saved["settings"],
             table[IS_AVAILABLE].to_numpy() if is_listed else np.ones(len(table), bool),
             saved.get("exclude_seen", True),
-            *(clicks.load_click_model(folder) if clicks.MODEL in files else (None, ClickWeights())),
+            counts,
+            click_weights,
             clicks.click_rates(saved.get("click_rates", {})),
             ScreensConfig(**saved.get("screens", {})),
             clicks.load_ad_loads(folder) if clicks.AD_LOADS in files else None,

@@ -8,7 +8,7 @@ from collections.abc import Container
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gemrec.models.catalogue import Catalogue
+    from gemrec.models.ugr.items import Items
     from gemrec.serving.inputs import History
 
 _AD_MARK = "ad:"
@@ -50,7 +50,7 @@ def history_from(args: Namespace, known: Container[str]) -> History:
     ]
 
 
-def item_line(catalogue: Catalogue, item: str) -> str:
+def item_line(catalogue: Items, item: str) -> str:
     """The id, and the start of the title."""
     title = catalogue.titles[catalogue.row_of[item]]
     short = title[: _TITLE_WIDTH - 1] + "…" if len(title) > _TITLE_WIDTH else title

@@ -12,7 +12,7 @@ from gemrec.cli.items import add_history, add_lists, history_from, item_line, pr
 from gemrec.cli.requests import add_layout, add_reading, add_seen, add_time, layout_from
 
 if TYPE_CHECKING:
-    from gemrec.models.catalogue import Catalogue
+    from gemrec.models.ugr.items import Items
     from gemrec.serving.responses import Placement
 
 _OPTIONS = ("n", "alpha", "reserve", "pricing", "time", "exclude_seen", "exclude", "eligible")
@@ -67,7 +67,7 @@ def run(args: Namespace) -> None:
     _show(screen, model.catalogue)
 
 
-def _show(screen: list[Placement], catalogue: Catalogue) -> None:
+def _show(screen: list[Placement], catalogue: Items) -> None:
     from gemrec.runtime.console import say
 
     say(f"Position  {'Line':<9} {'Per click':>9}  Item", "bold")

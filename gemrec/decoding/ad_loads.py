@@ -6,6 +6,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+SHORTFALL = 0.05  # of the load, past which an α does not reach it
+
 
 @dataclass(frozen=True, eq=False)
 class AdLoads:
@@ -23,17 +25,28 @@ class AdLoads:
         """`_cost_for`, remembered: most requests ask for the same few."""
         return lru_cache(maxsize=1024)(self._cost_for)
 
-    def alpha_for(self, load: float) -> float:
-        return float(np.interp(load, self.loads, self.chosen_alphas))
+    @cached_property
+    def alpha_for(self) -> Callable[[float, int, int], float]:
+        return lru_cache(maxsize=1024)(self._alpha_for)
+
+    def _alpha_for(self, load: float, n: int, first_position: int) -> float:
+        """The load's own α or, if that falls short here at any cost, the next that does not."""
+        alpha = float(np.interp(load, self.loads, self.chosen_alphas))
+        reach = self._ads_in(n, first_position)[:, 0] / n
+        wanted = (1 - SHORTFALL) * min(load, reach.max())
+        if np.interp(np.log(alpha), np.log(self.alphas), reach) >= wanted:
+            return alpha
+        return max(alpha, float(self.alphas[(reach >= wanted).argmax()]))
+
+    def _ads_in(self, n: int, first_position: int) -> np.ndarray:
+        """[alphas, costs]. Places past the table count no ad."""
+        ads = self.ads[..., min(n, self.ads.shape[-1]) - 1].swapaxes(0, 1)
+        return _between(first_position, self.first_positions, ads)
 
     def _cost_for(self, load: float, alpha: float, n: int, first_position: int) -> float:
-        """A load that is out of reach gets the nearest cost. Places past the table count no ad."""
-        ads = self.ads[..., min(n, self.ads.shape[-1]) - 1].swapaxes(0, 1)
+        """A load that is out of reach gets the nearest cost."""
         # Square roots, since ads die out along a curve as their cost rises.
-        curves, wanted = (
-            np.sqrt(_between(first_position, self.first_positions, ads)),
-            (load * n) ** 0.5,
-        )
+        curves, wanted = np.sqrt(self._ads_in(n, first_position)), (load * n) ** 0.5
         logs = [np.interp(-wanted, -curve, np.log(self.costs)) for curve in curves]
         return float(np.exp(np.interp(np.log(alpha), np.log(self.alphas), logs)))
 

@@ -48,7 +48,7 @@ def operating_point(
         chosen = _for_ndcg_loss(backbone, solving, rules, target.ndcg_loss or 0.0)
     found = outcomes(backbone, board.held_out, board.bids, [rules, chosen])
     base, row = (board.row(outcome, rules.pricing) for outcome in found)
-    base_ndcg = base["total_ndcg_at_10"]
+    base_ndcg, ndcg = (one["total_ndcg_at_10"] or 0.0 for one in (base, row))
     return chosen, {
         "target": asdict(target),
         "lambda": chosen.lam_item,
@@ -56,7 +56,7 @@ def operating_point(
         "solved_on": len(solving.held_out),
         "measured_on": int((~in_first).sum()),
         "unseen_ad_rate": float(found[1].ad_probability[~in_first].mean()),
-        "ndcg_loss": 1 - row["total_ndcg_at_10"] / base_ndcg if base_ndcg else None,
+        "ndcg_loss": 1 - ndcg / base_ndcg if base_ndcg else None,
         **row,
     }
 

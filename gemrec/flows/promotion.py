@@ -185,5 +185,5 @@ def _as_before(earlier: Version, champion: Version | None) -> str:
 
 def _figures(made: Folders, ads: Ads) -> dict[str, str]:
     ndcg = read_json(made.evaluated / "accuracy.json")["served"]["gemrec"]["ndcg_at_10"] or 0
-    shares = {name: f"{ads[name]:.1%}" for name in ("ad_load", "ad_rate") if name in ads}
+    shares = {str(name): f"{ads[name]:.1%}" for name in ("ad_load", "ad_rate") if name in ads}
     return {"ndcg_at_10": f"{ndcg:.4f}", **shares}

@@ -1,6 +1,7 @@
 """Users' whole histories with their times, as evaluation and requests both hand them to a model."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,7 +48,7 @@ class Timelines:
     def then(self, item: np.ndarray, is_ad: np.ndarray) -> "Timelines":
         """One more step for each user, taken now."""
         _, starts = sizes_and_starts(self.user, len(self) + 1)
-        added = np.arange(len(self)), item, is_ad, NO_KIND, self.now
+        added: tuple[Any, ...] = np.arange(len(self)), item, is_ad, NO_KIND, self.now
         pairs = zip(_PER_EVENT, added, strict=True)
         return replace(self, **{n: np.insert(getattr(self, n), starts[1:], x) for n, x in pairs})
 

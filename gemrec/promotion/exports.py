@@ -111,7 +111,8 @@ def _shape(db: sql.Database, name: str, export: Export) -> dict[str, Any]:
         f"create view {name} as select user_id, timestamp, {item} as item_id, {is_ad} as is_ad "
         f"from {name}_file; create or replace view events as from {name}"
     )
-    shape = sql.row(db, "promotion/shape") | {"copies": None}
+    shape = sql.row(db, "promotion/shape")
+    shape["copies"] = None
     if account := export.account:
         read = account["rows_read"]
         shape["copies"] = read / (read - account["dropped"].get("duplicate", 0))

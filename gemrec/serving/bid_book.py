@@ -20,6 +20,10 @@ class BidBook(MutableMapping[str, float], IndexedBids):
     serves: a request keeps the bids that it started with, and sees all of an `update` or none.
     """
 
+    _catalogue: Catalogue
+    _bids: dict[str, float]
+    _tree: BidTree
+
     def __init__(self, catalogue: Catalogue, bids: Mapping[str, float]) -> None:
         self._lock = RLock()
         self._index(catalogue, amounts("bids", bids))
@@ -41,7 +45,7 @@ class BidBook(MutableMapping[str, float], IndexedBids):
             del self._bids[item_id(key)]
             self._own_tree().set(self._catalogue.row_of[item_id(key)], 0.0)
 
-    def update(self, other: Any = (), /, **named: float) -> None:  # type: ignore[override]
+    def update(self, other: Any = (), /, **named: float) -> None:
         changes = amounts("bids", other if hasattr(other, "items") else dict(other))
         changes |= amounts("bids", named)
         with self._lock:
@@ -56,7 +60,7 @@ class BidBook(MutableMapping[str, float], IndexedBids):
     def values(self) -> Any:
         return self._copy().values()
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         with self._lock:
             return super().pop(key, *default)
 

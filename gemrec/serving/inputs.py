@@ -1,9 +1,10 @@
 """The values that a caller builds a request from. Importing them loads no heavy library."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Time: TypeAlias = datetime | str | float  # UTC if naive; or ISO text; or Unix seconds
 
@@ -35,8 +36,11 @@ class Bid:
     campaign: str | None = None
 
 
-class IndexedBids:
+class IndexedBids(ABC):
     """Bids that were checked when they were indexed, and that a request takes as they are."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Any]: ...
 
 
 Step: TypeAlias = str | Ad | Event

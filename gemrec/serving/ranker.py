@@ -51,7 +51,9 @@ class Ranker:
             self.first_stage.catalogue if self.first_stage else OwnItems.of(columns, schema)
         )
         self._features = FeatureReader(schema, columns)
-        self._retriever = self.first_stage and Retriever(self.first_stage, saved.candidates)
+        self._retriever = (
+            Retriever(self.first_stage, saved.candidates) if self.first_stage else None
+        )
         architecture = Architecture(saved.model, self.rules.length, schema, self.items)
         self._generator = architecture.generator()
         self.evaluator: ListEvaluator | BeamEvaluator = (

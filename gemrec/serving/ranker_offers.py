@@ -9,7 +9,7 @@ from gemrec.bundles.ranker import Description
 from gemrec.errors import RequestError
 from gemrec.limits import MAX_CANDIDATES
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.serving.inputs import Bid
+from gemrec.serving.inputs import Ad, Bid
 from gemrec.serving.ranker_requests import ScreenRequest
 from gemrec.serving.retrieval import Retriever
 
@@ -25,18 +25,23 @@ def offers(
     """Under GSP the ads are the most relevant and those of the highest eCPM. Under VCG they are
     the most relevant alone: which items are advertised matters, and no amount does."""
     catalogue, history = retriever.model.catalogue, request.history
-    bids = _bids(retriever, request, rules)
+    bids = advertised = _bids(retriever, request, rules)
+    if saved.evaluator is None:
+        # Format 1 learnt from retrieval that read no `Ad` mark, and dropped seen ads only after it.
+        history = [step.item_id if isinstance(step, Ad) else step for step in history]
+        advertised = _bids(retriever, request.model_copy(update={"exclude_seen": False}), rules)
     barred = {*(request.exclude or ())}
     wanted = max(saved.candidates.organic, 2 * (request.n or 0))
     extra = wanted - saved.candidates.organic + min(len(barred), SPARE)
     keeps_seen = request.exclude_seen is False
+    found_by_line = retriever([history], advertised, extra, keeps_seen=keeps_seen)
     lines = {
         business: [
             (catalogue.ids[row], score)
             for row, score in zip(line.row.tolist(), line.score.tolist(), strict=True)
             if catalogue.ids[row] not in barred
         ]
-        for business, line in retriever([history], bids, extra, keeps_seen=keeps_seen).items()
+        for business, line in found_by_line.items()
         if business in saved.inputs.businesses
     }
     lines["organic"] = lines["organic"][:wanted]

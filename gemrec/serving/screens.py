@@ -95,6 +95,6 @@ def rules_for(bundle: Bundle, request: ScreenOptions, n: int) -> ScreenRules:
                 "This model has no table of ad loads. Load a run's own model/, or give both alpha "
                 "and ad_cost."
             )
-        alpha = loads.alpha_for(load) if alpha is None else alpha
+        alpha = loads.alpha_for(load, n, rules.first_ad_position) if alpha is None else alpha
         cost = loads.cost_for(load, alpha, n, rules.first_ad_position) if cost is None else cost
     return replace(rules, alpha=alpha, ad_cost=cost)

@@ -61,7 +61,8 @@ def tokenize(
 
     size = quantiser.codebooks.shape[1]
     alike = Counter(hash(vector.tobytes()) for vector in vectors)
-    facts = health(codes, size) | {"distinct_vectors": len(alike), "fit": fit, "history": history}
+    facts: dict[str, Any] = health(codes, size)
+    facts |= {"distinct_vectors": len(alike), "fit": fit, "history": history}
     facts["warning"] = _warning(max(alike.values()), len(ids), embedder is not None)
     used = facts["levels"][0]["used"]
     if used < _COLLAPSED * min(size, len(alike)):

@@ -60,6 +60,5 @@ def log_day(run: Run, out: Path) -> str:
     link = tracking.compare_link(children)
     show("day", "A simulated day", table=policy_rows(day), links={"Compare in MLflow": link})
     if day["curves"]:
-        tracking.log_file(run.id, out / "spend.png", "figures")
         show_image("spend", out / "spend.png", "Spend through the day")
     return link

@@ -129,7 +129,7 @@ def test_a_run_with_no_market_has_no_auction_sections(tmp_path):
     assert "No market: organic only" in made.page.text
     assert not made.page.ids & {"frontier", "steering", "operating-point"}
     assert {"accuracy", "sample-feeds", "data"} <= made.page.ids
-    assert (made.out / "bids.csv").read_text() == "item_id,bid\n"
+    assert (made.out / "bids.csv").read_text().count("\n") > 1  # simulated, for screens
 
 
 def test_one_lambda_with_beam_search_and_no_validation(tmp_path):

@@ -57,7 +57,7 @@ def test_the_tables_hold_what_happened(state, location, tmp_path):
         ("idle", 2_000_000, 0, 0, 0),
     ]
 
-    read_log(out, DataConfig(), tmp_path, length=2, requests=10)
+    read_log(out, DataConfig(), tmp_path, requests=10)
     assert rows(tmp_path / "exposures.parquet", "is_clicked") == [(True,), (False,)] * 2
     learn(out, tmp_path)
     (day,) = read_json(tmp_path / "served.json")["days"]

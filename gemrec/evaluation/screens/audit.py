@@ -74,8 +74,8 @@ def audit(
     for _ in range(trials * _TRIES):
         if len(gains) == trials:
             break
-        clicks, rules = (among[rng.integers(len(among))] for among in (traffic.users, points))
-        trial = Trial(traffic, clicks, tables[len(gains) % 2], rules)  # type: ignore[arg-type]
+        user, point = (int(rng.integers(len(among))) for among in (traffic.users, points))
+        trial = Trial(traffic, traffic.users[user], tables[len(gains) % 2], points[point])
         contest, items, sales = trial.play()
         if sales:
             sale = sales[rng.integers(len(sales))]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gemrec.decoding import screens
-from gemrec.decoding.ad_loads import AdLoads
+from gemrec.decoding.ad_loads import SHORTFALL, AdLoads
 from gemrec.decoding.config import ScreenRules
 from gemrec.evaluation.screens.outcomes import Traffic
 
@@ -15,7 +15,6 @@ _FIRST_POSITIONS = (1, 3, 6)
 _COSTS = np.geomspace(2e-3, 16, 22)  # in units of the top item's mean probability
 _PLACES = 24  # at least so many are counted, for requests with a larger n
 _BETWEEN = np.geomspace(_ALPHAS[0], _ALPHAS[-1], 47)
-_SHORTFALL = 0.05  # of the load, past which an α does not reach it
 
 
 def solve(traffic: Traffic, rules: ScreenRules, loads: Sequence[float], loss: float) -> AdLoads:
@@ -49,6 +48,6 @@ def solve(traffic: Traffic, rules: ScreenRules, loads: Sequence[float], loss: fl
 
 def _best_alpha(outcomes: np.ndarray, load: float, loss: float) -> float:
     reached, change, revenue = (np.interp(np.log(_BETWEEN), np.log(_ALPHAS), y) for y in outcomes.T)
-    reaches = reached >= (1 - _SHORTFALL) * min(load, reached.max())
+    reaches = reached >= (1 - SHORTFALL) * min(load, reached.max())
     is_allowed = reaches & (change >= min(-loss, change[reaches].max()))
     return float(_BETWEEN[np.where(is_allowed, revenue, -1).argmax()])

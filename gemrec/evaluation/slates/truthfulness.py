@@ -27,7 +27,7 @@ def misreports(policy: Policy, auctions: Auctions, trials: int, seed: int) -> di
     has_ads = auctions.requests.is_ad.any(1).nonzero()[:, 0]
     asked = auctions[has_ads[: max(1, trials // TRIALS_PER_REQUEST)]]
     truth = Auctions(asked.requests, asked.bids, asked.requests.item % ADVERTISERS)
-    honest, gains = policy(truth), []
+    honest, gains = policy(truth), list[Tensor]()
     is_bidding = truth.requests.is_ad & (truth.bids >= reserve)
     while len(gains) * len(truth) < trials:
         ad = (torch.from_numpy(rng.random(is_bidding.shape)) + is_bidding).argmax(1, keepdim=True)

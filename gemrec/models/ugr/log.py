@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -61,7 +61,7 @@ class LoggedScreens(Auctions):
         order = (self.shown == EMPTY).byte().argsort(dim=1, stable=True)[:, :length]
         order = F.pad(order, (0, length - order.shape[1]), value=EMPTY)
         outcomes = ("engaged", "clicked", "purchased", "prices")
-        cut = {name: take(getattr(self, name), order) for name in outcomes}
+        cut: dict[str, Any] = {name: take(getattr(self, name), order) for name in outcomes}
         return replace(self, shown=take(self.shown, order, EMPTY), **cut)
 
 

@@ -70,7 +70,8 @@ class Worth:
         `positions` [lists] count from 0. `above` and `below` [requests, lists, 2] hold the two
         items on that side of the place, the nearer first.
         """
-        predict, logits, others = self.prediction, self.prediction.logits[:, None], 0.0
+        predict, logits = self.prediction, self.prediction.logits[:, None]
+        others: Tensor | float = 0.0
         attention = F.pad(predict.attention, (0, 1))
         for side, offset in ((above, -1), (below, 1)):
             if side is None:

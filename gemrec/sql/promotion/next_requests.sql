@@ -1,13 +1,16 @@
 -- One row per step of the latest users, and one more each: a request at the log's last moment.
 -- No model can have learnt that one, not even a refit.
 with last_steps as (
-    select * from candidate_log
+    select
+        *,
+        timestamp as sold_at
+    from candidate_log
     qualify position = max(position) over (partition by user_id)
 ),
 
 requests as (
     select
-        * replace (
+        * exclude (sold_at) replace (
             position + 1 as position,
             basket + 1 as basket,
             max(timestamp) over () as timestamp,
@@ -16,7 +19,7 @@ requests as (
         )
     from last_steps
     qualify
-        row_number() over (order by last_steps.timestamp desc nulls last, md5(user_id))
+        row_number() over (order by sold_at desc nulls last, md5(user_id))
         <= least($users, (count(*) over () + 1) // 2)
 ),
 

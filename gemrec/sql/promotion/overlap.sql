@@ -26,5 +26,5 @@ select
     (
         select avg((item_id in (select tonight.item_id from tonight))::int) from known_items
     ) as items_kept,
-    if(exists(select 1 from shared_users), coalesce(avg(is_kept::int), 0), null) as events_kept
+    if(exists (select 1 from shared_users), coalesce(avg(is_kept::int), 0), null) as events_kept
 from expected

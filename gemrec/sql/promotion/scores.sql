@@ -19,13 +19,15 @@ hits as (
     group by r.system, r.user_id
 ),
 
+systems as (select unnest($systems) as system),
+
 gains as (
     select
         s.system,
         coalesce(own.gain, 0) / i.ideal as own,
         coalesce(candidate.gain, 0) / i.ideal as candidate
     from ideals as i
-    cross join (select unnest($systems) as system) as s
+    cross join systems as s
     left join hits as own on s.system = own.system and i.user_id = own.user_id
     left join hits as candidate on candidate.system = 'gemrec' and i.user_id = candidate.user_id
 )

@@ -7,7 +7,7 @@ with users as (
 
 select
     count(*) as events,
-    count(distinct (user_id, item_id)) as pairs,
+    count(distinct row(user_id, item_id)) as pairs,
     count(distinct user_id) as users,
     count(distinct item_id) as items,
     count(timestamp) / count(*) as timed_share,

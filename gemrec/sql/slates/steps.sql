@@ -40,7 +40,7 @@ with_history as (
         on
             latest.user_id = past.user_id
             and past.position between latest.position - $history and latest.position - 1
-            and (past.basket < latest.basket) is not false
+            and (latest.basket > past.basket) is not false
     group by all
 )
 

@@ -79,7 +79,8 @@ def with_predictions(folder: Path, screens: pd.DataFrame, config: SlatesConfig) 
     half = (shown.request + len(requests) - len(pages)) % 2
     fits = [
         regress(
-            *(x[half != own].numpy() for x in (inputs, shown.clicked)),
+            inputs[half != own].numpy(),
+            shown.clicked[half != own].numpy(),
             model.groups,
             positions[shown.position[half != own]].numpy(),
         )
