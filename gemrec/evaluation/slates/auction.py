@@ -94,15 +94,31 @@ def _lowest_bids(proposal: Proposal, shown: Tensor, rules: ScreenConfig) -> Tens
         )
         is_out = breaks_rules(requests, others, rules) | (requests.is_ad & is_barred)
         rival = worth.total(others).masked_fill(is_out | ~requests.is_real, -torch.inf).amax(1)
+        demotions = _demotions(proposal, lists, step)
         low, high = found.new_full((count, 1), rules.reserve), auctions.bids.gather(1, own)
         for _ in range(BISECTIONS):
             middle = (low + high) / 2
             trial = proposal.worth(rules, auctions.bids.scatter(1, own, middle))
-            wins = (trial.total(lists) >= rival)[:, None]
+            worths = trial.total(demotions)
+            wins = ((worths[:, 0] >= rival) & (worths[:, 0] >= worths.amax(1)))[:, None]
             low, high = torch.where(wins, low, middle), torch.where(wins, middle, high)
         found[:, step] = high[:, 0]
     # Where a bid adds nothing to the worth, it cannot buy the position: the price is the reserve.
     return found if rules.alpha else found.fill_(rules.reserve)
+
+
+def _demotions(proposal: Proposal, lists: Tensor, step: int) -> Tensor:
+    """`lists`, then each exchange of the ad at `step` with a lower rival that costs it clicks."""
+    auctions, clicks = proposal.auctions, proposal.prediction.click_chances
+    is_ad, advertisers = take(auctions.requests.is_ad, lists), take(auctions.advertisers, lists)
+    found = [lists]
+    for lower in range(step + 1, lists.shape[1]):
+        swapped = lists.clone()
+        swapped[:, [step, lower]] = lists[:, [lower, step]]
+        is_rival = is_ad[:, lower] & (advertisers[:, lower] != advertisers[:, step])
+        loses = clicks(swapped)[:, lower] < clicks(lists)[:, step]
+        found.append(swapped.where((is_rival & loses)[:, None], lists))
+    return torch.stack(found, 1)
 
 
 def _after_a_raise(policy: Policy, log: LoggedScreens, lists: Tensor) -> dict[str, float]:

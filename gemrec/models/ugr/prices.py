@@ -13,8 +13,8 @@ from gemrec.models.ugr.requests import EMPTY, take
 def gsp_thresholds(worth: Worth, auctions: Auctions, lists: Tensor, rules: ScreenConfig) -> Tensor:
     """The lowest bid with which an ad keeps its position, the rest of the list staying as it is.
 
-    Its rivals are the other legal candidates, ads or not, but never its own advertiser's ads.
-    Where a bid cannot matter, the threshold is −inf.
+    Its rivals are the other legal candidates, ads or not, and the ads below it, which would change
+    places with it. Its own advertiser's ads never are. Where a bid cannot matter, it is −inf.
     """
     requests, predict, own = auctions.requests, worth.prediction, lists.clamp(min=0)[..., None]
     is_own = requests.is_ad[:, None] & (
@@ -28,10 +28,29 @@ def gsp_thresholds(worth: Worth, auctions: Auctions, lists: Tensor, rules: Scree
     for step in (slopes > 0).any(0).nonzero()[:, 0].tolist():
         ad = own[:, step]
         values = worth.values.scatter(1, ad, predict.feedback.gather(1, ad).to(worth.values))
-        worths = Worth(predict, values, worth.costs).at(lists, step)
+        unbid = Worth(predict, values, worth.costs)
+        worths = unbid.at(lists, step)
         rival = worths.masked_fill(~is_rival[:, step], -torch.inf).amax(1)
-        thresholds[:, step] = (rival - worths.gather(1, ad)[:, 0]) / slopes[:, step]
+        to_stay = (rival - worths.gather(1, ad)[:, 0]) / slopes[:, step]
+        to_lead = _to_lead(unbid, auctions, lists, step) / (rules.alpha or 0.0)
+        thresholds[:, step] = to_stay.maximum(to_lead)
     return thresholds.where(slopes > 0, -torch.inf)
+
+
+def _to_lead(unbid: Worth, auctions: Auctions, lists: Tensor, step: int) -> Tensor:
+    """[requests]: the least α · bid that keeps the ad at `step` above the other advertisers' ads.
+
+    `unbid` counts every bid but that ad's.
+    """
+    places = torch.arange(step, lists.shape[1])
+    orders = torch.arange(lists.shape[1]).repeat(len(places), 1)
+    orders[places - step, places], orders[:, step] = step, places
+    swapped = lists[:, orders]  # [requests, places, length], the first of them unchanged
+    clicks = unbid.prediction.click_chances(swapped)[:, places - step, places].double()
+    worths, advertisers = unbid.total(swapped), take(auctions.advertisers, lists[:, step:])
+    lost = clicks[:, :1] - clicks
+    is_rival = take(auctions.requests.is_ad, lists[:, step:]) & (advertisers != advertisers[:, :1])
+    return ((worths - worths[:, :1]) / lost).where(is_rival & (lost > 0), -torch.inf).amax(1)
 
 
 def vcg_prices(

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from gemrec.models.ugr.choice import choose
 from gemrec.models.ugr.config import ScreenConfig
-from gemrec.models.ugr.prediction import Prediction
+from gemrec.models.ugr.log import Auctions
+from gemrec.models.ugr.prediction import Prediction, Worth
+from gemrec.models.ugr.prices import gsp_thresholds
 from gemrec.models.ugr.requests import EMPTY
 from tests.models.ugr.test_search import is_legal, listed
 from tests.models.ugr.toys import toy_auctions, toy_policy
@@ -86,6 +88,18 @@ def test_every_screen_obeys_the_rules_whatever_else_is_in_its_batch(rules, seed)
             assert rules["reserve"] <= price <= one.bids[0, slot] if is_ad else price == 0
     alone = auctions[:1].pick(torch.arange(15)[None])
     assert float(policy(alone).worth) == pytest.approx(float(screens.worth[0]), abs=1e-4)
+
+
+@pytest.mark.parametrize(("advertisers", "price"), [([0, 1], 3 * 0.25 / 0.5), ([0, 0], -math.inf)])
+def test_a_gsp_price_is_what_keeps_an_ad_above_the_next_advertisers(advertisers, price):
+    requests, ones = toy_auctions([(0, 2, 0)]).requests, torch.ones(1, 2)
+    auctions = Auctions(requests, torch.tensor([[4.0, 3.0]]), torch.tensor([advertisers]))
+    logits, attention = torch.tensor([[0.5, 0.25]]).logit(), torch.tensor([1, 0.5])
+    predict = Prediction(logits, torch.zeros(1, 2, 2), attention, ones, 0 * ones)
+    rules = ScreenConfig(length=2, alpha=2.0, max_ads=2, min_gap=0, first_ad_position=1)
+    worth = Worth(predict, 2 * auctions.bids, 0 * ones)
+    thresholds = gsp_thresholds(worth, auctions, torch.tensor([[0, 1]]), rules)
+    assert thresholds[0].tolist() == pytest.approx([price, -math.inf])
 
 
 def test_a_vcg_payment_is_what_the_advertisers_bids_cost_the_others():
