@@ -57,8 +57,9 @@ def run(args: Namespace) -> None:
     if rows := table(summary["screens"]):
         say(f"Screens{'' if source.bids else ', with simulated bids'}", "bold")
         show_table(rows)
+    sweep = read_sweep(outcome.out / "sweep.csv")
     say("Single slots, as in the paper", "bold")
-    show_table(sweep_rows(read_sweep(outcome.out / "sweep.csv")))
+    show_table(sweep_rows(sweep if any(row["ad_rate"] for row in sweep) else sweep[:1]))
     say(f"Report       {outcome.out / 'report.html'}")
     say(f"Model        {outcome.out / 'model'}")
     say(f"Data checks  {outcome.data_docs / 'index.html'}")

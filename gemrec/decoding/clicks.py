@@ -46,6 +46,9 @@ class ClickProbabilities:
 
     def best(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The k likeliest items and their probabilities. Ties go to the one with precedence."""
+        if (longest := max(self._best, default=0)) > k:
+            items, p = self._best[longest]
+            return items[:k], p[:k]
         if k not in self._best:
             _, p = self.candidates
             items, p = self.reaching(np.partition(p, -k)[-k] if len(p) >= k else 0.0)

@@ -30,7 +30,8 @@ def say(text: str, style: str | None = None) -> None:
 
 
 def show_table(rows: Sequence[Mapping[str, str]]) -> None:
-    table = Table(*(Column(name, justify="right") for name in rows[0]), box=box.SIMPLE_HEAD)
+    columns = (Column(name, justify="right", overflow="fold") for name in rows[0])
+    table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*row.values())
     console.print(table)

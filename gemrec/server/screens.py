@@ -68,13 +68,13 @@ class Screens:
         model, bids = self.auction.model, self.auction.bids(self.now)
         options = {name: getattr(request, name) for name in (*_OPTIONS, "first_ad_position")}
         options = {name: value for name, value in options.items() if value is not None}
+        organic = _organic(request, scores)
         if self.ranker:
             offers = _offers(request, scores, bids, _RANKED_BIDS)
             placed = self._ranked(self.ranker, history, offers, request.n, options)
         else:
             offers = _offers(request, scores, bids, SPARE)
             placed = scores.screen(bids, request.n, **options)
-        organic = _organic(request, scores)
         propensity = None
         if is_randomised:
             placed, propensity = _redrawn(placed, organic, self.random)
@@ -86,9 +86,8 @@ class Screens:
         for offer in offers:
             lines.setdefault((offer.item_id, "ad"), offer)
         items = [item for item, _ in lines]
-        is_known = [item in model.catalogue.row_of for item in items]  # a ranker has its own
-        raw = np.zeros(len(items))
-        raw[is_known] = scores.probabilities([i for i in items if i in model.catalogue.row_of])
+        rows = np.array([model.catalogue.row_of.get(item, -1) for item in items], np.int64)
+        raw = scores.clicks.of(rows) * (rows >= 0)  # a ranker has a catalogue of its own
         at_top, weights = model.click_rates.calibrated(raw), model.click_rates.weights(request.n)
 
         exposures = []

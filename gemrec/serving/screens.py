@@ -1,6 +1,8 @@
 """One user's click probabilities, and the screens that any bids make of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,13 +40,13 @@ class UserScores:
 
     def best(self, k: int) -> tuple[list[str], np.ndarray]:
         """The organic list, and its `probabilities`."""
-        items, p = self._allowed(ScreenOptions()).best(k)
+        items, p = self._by_default.best(k)
         return [self.bundle.catalogue.ids[item] for item in items], p
 
     def best_ads(self, bids: AnyBids, k: int) -> tuple[list[Bid], np.ndarray]:
         """The k bids with the most probability × bid, and those `probabilities`."""
         live = ClickBids.of(schema.bids("bids", bids), self.bundle.catalogue)
-        _, rows, amounts, p = screens.best_ads(self._allowed(ScreenOptions()), live.table, k)
+        _, rows, amounts, p = screens.best_ads(self._by_default, live.table, k)
         return list(map(live.counted, rows.tolist(), amounts.tolist())), p
 
     def screen(
@@ -75,8 +77,18 @@ class UserScores:
         return list(map(placement, range(len(items)), items, contest.weights))
 
     def _allowed(self, request: ScreenOptions) -> ClickProbabilities:
-        excluded = known_rows(request.exclude, self.bundle.catalogue)
-        if self.bundle.excludes_seen(request.exclude_seen):
+        if not request.exclude and request.exclude_seen is None:
+            return self._by_default
+        return self._without(request.exclude, request.exclude_seen)
+
+    @cached_property
+    def _by_default(self) -> ClickProbabilities:
+        """Kept with its searches, since the server asks for the list, the ads and the screen."""
+        return self._without(None, None)
+
+    def _without(self, exclude: Iterable[str] | None, seen: bool | None) -> ClickProbabilities:
+        excluded = known_rows(exclude, self.bundle.catalogue)
+        if self.bundle.excludes_seen(seen):
             excluded = np.append(excluded, self.seen)
         return self.clicks.among(self.bundle.is_available, excluded)
 
