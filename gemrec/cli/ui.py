@@ -22,7 +22,7 @@ def add_parser(subparsers: Any) -> None:
 def run(args: Namespace) -> None:
     from gemrec.flows import prefect_server
     from gemrec.flows.session import configured_api
-    from gemrec.runtime import servers
+    from gemrec.runtime import servers, tracking
     from gemrec.runtime.console import say
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -37,6 +37,8 @@ def run(args: Namespace) -> None:
             mlflow = ours[-1].url
         for server in ours:
             server.wait_until_ready()
+        if not home.is_server(home.tracking_uri()):
+            mlflow = tracking.runs_link(mlflow)
         say(f"Prefect  {home.without_password(prefect.removesuffix('/api'))}")
         say(f"MLflow   {home.without_password(mlflow)}")
         say("Ctrl-C stops them." if ours else "Both are your own servers: nothing to start.", "dim")

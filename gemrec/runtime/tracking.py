@@ -25,6 +25,8 @@ Curve = Sequence[Mapping[str, float]]  # points in training, each with its `step
 EXPERIMENT = "gemrec"
 _FIRST_METRIC = "revenue_per_1000"
 _KIND = "mlflow.experimentKind"
+# Newer UIs ignore the kind, and open on traces unless the browser or the link says otherwise.
+_TRAINING_VIEW = "?workflowType=machine_learning"
 _RETRIES = "3"  # MLflow's own default keeps trying for four minutes
 
 
@@ -138,12 +140,18 @@ def children(run_id: str) -> list[Run]:
     return mlflow.MlflowClient().search_runs([_experiment_of(run_id)], under, order_by=["run_name"])
 
 
-def run_link(run_id: str) -> str:
-    return f"{ui_url()}/#/experiments/{_experiment_of(run_id)}/runs/{run_id}"
+def runs_link(server: str) -> str:
+    """The table of our runs in the UI at `server`."""
+    with connected() as experiment:
+        return f"{server}/#/experiments/{experiment}/runs{_TRAINING_VIEW}"
+
+
+def run_link(run_id: str, page: str = "") -> str:
+    return f"{ui_url()}/#/experiments/{_experiment_of(run_id)}/runs/{run_id}{page}{_TRAINING_VIEW}"
 
 
 def artifact_link(run_id: str, name: str) -> str:
-    return f"{run_link(run_id)}/artifacts/{name}"
+    return run_link(run_id, f"/artifacts/{name}")
 
 
 def compare_link(run_ids: Sequence[str]) -> str:

@@ -44,6 +44,7 @@ class Topology:
         ports = [f"--prefect-port={self.ports['4200']}", f"--mlflow-port={self.ports['5000']}"]
         self._start("ui", ["gemrec", "ui", *ports], {})
         self._wait("ui", lambda: "Ctrl-C" in self._log("ui").read_text())
+        assert "/runs?workflowType=machine_learning" in self._log("ui").read_text()
 
     def restart_sqlite_servers(self) -> None:
         self.processes["ui"].communicate()
