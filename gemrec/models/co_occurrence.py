@@ -68,7 +68,8 @@ class CoOccurrence:
         return cls(np.concatenate(keys), np.concatenate(counts))
 
     def without(self, is_gone: np.ndarray) -> "CoOccurrence":
-        is_kept = np.append(True, ~is_gone[np.array(np.divmod(self.keys[1:], _ROW))].any(0))
+        pairs = self.keys[1:]
+        is_kept = np.append(True, ~(is_gone[pairs // _ROW] | is_gone[pairs % _ROW]))
         return CoOccurrence(self.keys[is_kept], self.counts[is_kept])
 
     def between(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ class Compact(nn.Module):
         width, size = config.width, catalogue.codebook_size
         codes = catalogue.codes[:, :LEVELS] + size * np.arange(LEVELS)  # rows of `self.code`
         self.register_buffer("codes", torch.tensor(codes), persistent=False)
-        self.register_buffer("features", torch.tensor(catalogue.features), persistent=False)
+        self.register_buffer("features", torch.as_tensor(catalogue.features), persistent=False)
 
         self.item = nn.Parameter(torch.zeros(len(catalogue), width))
         self.code = nn.Parameter(torch.randn(LEVELS * size, width) * _INITIAL_SCALE)

@@ -45,7 +45,9 @@ class Log:
 
     @classmethod
     def read(cls, path: Path, catalogue: Catalogue) -> "Log":
-        return cls.of(pq.read_table(path), catalogue)
+        log = cls.of(pq.read_table(path), catalogue)
+        pa.default_memory_pool().release_unused()  # the ids' text, which is most of the table
+        return log
 
     @classmethod
     def of(cls, table: pa.Table, catalogue: Catalogue) -> "Log":

@@ -88,7 +88,7 @@ def fit(
         watch(Progress(at.step, total, metrics))
 
     torch._foreach_copy_(live, best)
-    model.eval()
+    model.eval().zero_grad()
     return at.curve
 
 

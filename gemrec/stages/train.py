@@ -50,14 +50,14 @@ def train(
 
     That leaves it none to validate on, so it takes what was fitted on them from the model `fitted`.
     """
-    items = pq.read_table(prepared / "items.parquet")
-    vectors = torch.from_numpy(read_vectors(embedded))
-    quantiser, projection = read_quantiser(tokenized), Projection(vectors.shape[1]).fit(vectors)
+    with pq.ParquetFile(prepared / "items.parquet") as table:
+        items = table.read([ITEM, TITLE, IS_AVAILABLE])  # those of them that it has
+    quantiser, (projection, features) = read_quantiser(tokenized), _projected(embedded)
     catalogue = Catalogue(
         items[ITEM].to_pylist(),
         items[TITLE].to_pylist(),
         read_codes(tokenized),
-        projection(vectors).numpy(),
+        features,
         np.zeros(len(items), np.int64),
         quantiser.codebooks.shape[1],
     )
@@ -101,6 +101,12 @@ def train(
         "parameters": sum(weights.numel() for weights in backbone.parameters()),
     }
     write_json(out / "training.json", facts)
+
+
+def _projected(embedded: Path) -> tuple[Projection, np.ndarray]:
+    vectors = torch.from_numpy(read_vectors(embedded))
+    projection = Projection(vectors.shape[1]).fit(vectors)
+    return projection, projection(vectors).numpy()
 
 
 def bid_array(path: Path, catalogue: Catalogue) -> np.ndarray:

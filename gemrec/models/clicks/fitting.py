@@ -56,12 +56,16 @@ class Sample:
 
 def fitted_weights(model: ClickModel, held_out: HeldOut, seed: int) -> ClickWeights:
     rng = np.random.default_rng(seed)
-    models = cycle([model, forgetting(model, rng.random(len(model.catalogue)) < _FORGOTTEN)])
-    samples = [_sample(next(models), *task, rng) for task in _tasks(held_out, rng)]
+    samples = _samples(model, held_out, rng)
     if not any(sample.is_hit.any() for sample in samples):
         return ClickWeights()
     weights = ClickWeights(_fit_network(samples, rng, seed))
     return replace(weights, tail=_fit_tail(model, weights, samples))
+
+
+def _samples(model: ClickModel, held_out: HeldOut, rng: np.random.Generator) -> list[Sample]:
+    models = cycle([model, forgetting(model, rng.random(len(model.catalogue)) < _FORGOTTEN)])
+    return [_sample(next(models), *task, rng) for task in _tasks(held_out, rng)]
 
 
 def _tasks(held_out: HeldOut, rng: np.random.Generator) -> Iterator[tuple[Timelines, Pairs]]:

@@ -54,10 +54,11 @@ class Sales:
         totals = np.append(0, counts.cumsum())
 
         def before(day: int) -> tuple[np.ndarray, np.ndarray]:
-            end, start, *starts = days.searchsorted(day - np.array([0, _TRENDING_DAYS, *WINDOWS]))
+            edges = day - np.array([0, _TRENDING_DAYS, *WINDOWS])
+            end, start, *starts = days.searchsorted(edges.astype(days.dtype))
             sold, index = np.unique(items[start:end], return_inverse=True)
             best = np.argsort(-np.bincount(index, counts[start:end]), kind="stable")[:_TRENDING]
-            return totals[end] - totals[starts], sold[best]
+            return totals[end] - totals[starts], sold[best].astype(np.int64)
 
         return lru_cache(maxsize=8192)(before)
 
@@ -65,7 +66,10 @@ class Sales:
     def _by_day(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         items, days = np.divmod(self.keys[1:], _DAYS)
         order = days.argsort(kind="stable")
-        return days[order], items[order], np.diff(self.totals)[order]
+        days, items, counts = (
+            column.astype(np.int32)[order] for column in (days, items, np.diff(self.totals))
+        )
+        return days, items, counts
 
 
 def _day(time: np.ndarray) -> np.ndarray:
