@@ -10,6 +10,7 @@ from gemrec.models.co_occurrence import NO_CO_OCCURRENCE, CoOccurrence
 
 LEVELS = 3  # quantiser codes in a Semantic ID; the collision counter follows them
 _MOST_POPULAR = 40
+_COLD = 4096  # bounds a request's work
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,13 @@ class Catalogue:
         popularity = np.bincount(item, minlength=len(self))
         return replace(self, popularity=popularity, co_occurrence=CoOccurrence.count(user, item))
 
+    def without_events(self, is_new: np.ndarray) -> "Catalogue":
+        """As if these items had just been added. What no count affects is shared, for its size."""
+        pairs = self.co_occurrence.without(is_new)
+        fewer = replace(self, popularity=self.popularity * ~is_new, co_occurrence=pairs)
+        vars(fewer).update(trie=self.trie, unit_features=self.unit_features)
+        return fewer
+
     @cached_property
     def row_of(self) -> dict[str, int]:
         return {item_id: row for row, item_id in enumerate(self.ids)}
@@ -41,6 +49,12 @@ class Catalogue:
     @cached_property
     def unit_features(self) -> np.ndarray:
         return self.features / np.linalg.norm(self.features, axis=1, keepdims=True).clip(1e-12)
+
+    @cached_property
+    def cold(self) -> tuple[np.ndarray, np.ndarray]:
+        """The last items with no event, which include any added ones, and their unit features."""
+        rows = np.flatnonzero(self.popularity == 0)[-_COLD:]
+        return rows, self.unit_features[rows]
 
     @cached_property
     def trie(self) -> Trie:

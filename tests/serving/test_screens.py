@@ -155,6 +155,19 @@ def test_an_added_item_has_a_probability_and_earlier_bids_still_serve(tiny_run):
             model.add_items(**bad)
 
 
+def test_the_added_items_most_like_the_history_are_scored_in_full(tiny_run):
+    model, vectors = gemrec.load(tiny_run.served), read_vectors(tiny_run.embedded)
+    old = len(model.catalogue)
+    model.add_items({f"twin {row}": vectors[row] for row in range(40)})
+    texts, sources = model.catalogue.unit_features, range(50, 60)
+    scores = model.score([[], *([model.catalogue.ids[row]] for row in sources)])
+    for source, user in zip(sources, scores[1:], strict=True):
+        cold = np.flatnonzero(model.catalogue.popularity == 0)
+        nearest = cold[np.argsort(-texts[cold] @ texts[source])[:6]]
+        assert nearest.max() >= old
+        assert {*nearest} <= {*user.clicks.item}
+
+
 def test_a_batch_gives_each_user_the_single_screen(model, tmp_path):
     users = pd.DataFrame({"user_id": ["a", "b"], "history": [HISTORY, []]})
     users.to_parquet(tmp_path / "users.parquet")

@@ -1,7 +1,7 @@
 """The few hundred items that a request scores in full, and their features.
 
-They are the backbone's beam, the history's own items, their neighbours, and the best sellers.
-Which they are depends on the history and the time alone, and so does every probability.
+They are the backbone's beam, the history's own items, their neighbours, the best sellers, and a few
+new items. Which they are depends on the history and the time alone, and so does every probability.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from gemrec.models.timelines import Timelines
 _BEAM, _FIRST_BEAM = 32, 16  # twice these add 1% of NDCG, and a sixth to a request's time
 _OWN, _NEIGHBOURS = 150, 50  # most candidates from the history, and from each table of pairs
 _LATEST, _FAVOURITES = 8, 40  # items of the history whose neighbours are looked up
+_COLD, _COLD_SOURCES = 8, 5  # no count leads to an item with no event, and the beam seldom does
 _OFF_BEAM = 1.0  # an item outside the beam counts as this far behind its last
 _PRIOR_SCALE = 0.3  # the weighted signals are about this much too sure of themselves
 _SHARE_SCALE = 10.0  # for what followed an item as a share of its events, which log1p then bends
@@ -77,7 +78,8 @@ def candidates(
     selling, volumes, days = best_sellers(catalogue, counts, past.now)
     beam = leaves.user * items + leaves.item
     related = (table.best(_NEIGHBOURS, users, items) for table in (following, similar))
-    keys = distinct(np.concatenate([beam, own.best(_OWN, users, items), *related, *selling]))
+    found = beam, own.best(_OWN, users, items), *related, *selling, _cold_alike(catalogue, habits)
+    keys = distinct(np.concatenate(found))
     user, item = np.divmod(keys, items)
     sizes, starts = sizes_and_starts(user, users)
 
@@ -141,6 +143,19 @@ def neighbours(
     first, _ = runs(keys[order])
     values = weights.take(source[order], 0) * weight[order, None]
     return Weighted(keys[order[first]], np.add.reduceat(values, first) if len(first) else values)
+
+
+def _cold_alike(catalogue: Catalogue, habits: Habits) -> np.ndarray:
+    """Keys of the items with no event whose text is nearest to one of a history's latest."""
+    rows, texts = catalogue.cold
+    if not (len(rows) and len(habits.user)):
+        return rows[:0]
+    chosen = top(habits.user, habits.by_step, len(habits.user_features), _COLD_SOURCES)
+    first, _ = runs(habits.user[chosen])
+    cosines = np.maximum.reduceat(catalogue.unit_features[habits.item[chosen]] @ texts.T, first)
+    count = min(_COLD, len(rows))
+    nearest = rows[np.argpartition(-cosines, count - 1)[:, :count]]
+    return (habits.user[chosen[first], None] * len(catalogue) + nearest).ravel()
 
 
 def _text_similarities(

@@ -11,12 +11,7 @@ from gemrec.models.devices import device_of
 
 def forgetting(model: ClickModel, is_new: np.ndarray) -> ClickModel:
     """These items keep their text and their Semantic ID, as `add_items` would have them."""
-    catalogue, counts = model.catalogue, model.counts
-    catalogue = replace(
-        catalogue,
-        popularity=catalogue.popularity * ~is_new,
-        co_occurrence=catalogue.co_occurrence.without(is_new),
-    )
+    catalogue, counts = model.catalogue.without_events(is_new), model.counts
     backbone = restore_backbone(model.backbone.config, catalogue, weights_of(model.backbone))
     if (own := weights_of(backbone).get("item")) is not None:
         own[is_new] = 0

@@ -64,12 +64,10 @@ class Sales:
 
     @cached_property
     def _by_day(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        items, days = np.divmod(self.keys[1:], _DAYS)
+        days = (self.keys[1:] % _DAYS).astype(np.int32)
         order = days.argsort(kind="stable")
-        days, items, counts = (
-            column.astype(np.int32)[order] for column in (days, items, np.diff(self.totals))
-        )
-        return days, items, counts
+        items = (self.keys[1:] // _DAYS).astype(np.int32)[order]
+        return days[order], items, np.diff(self.totals).astype(np.int32)[order]
 
 
 def _day(time: np.ndarray) -> np.ndarray:
