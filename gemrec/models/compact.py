@@ -83,12 +83,14 @@ class Compact(nn.Module):
     @torch.inference_mode()
     def frozen(self) -> Frozen:
         rows = torch.arange(len(self.catalogue), device=device_of(self))
-        vectors = torch.cat([self.vectors(part) for part in rows.split(_CHUNK)])
+        vectors = torch.empty_like(self.item)
+        for part in rows.split(_CHUNK):
+            vectors[part] = self.vectors(part).to(vectors.dtype)
         ages = torch.arange(self.config.history, device=rows.device)
         repeat = self.repeat_bias(torch.tensor([[0], [1]], device=rows.device), ages)
         heads = zip(self.heads, self.code.chunk(LEVELS), strict=True)
         return Frozen(
-            vectors=frozen(vectors),
+            vectors=vectors.cpu().numpy(),
             lengths=array(vectors.norm(dim=1).clamp(min=1e-12)),
             flags=frozen(self.flag),
             opening=frozen(self.opening),

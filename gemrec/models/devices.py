@@ -72,6 +72,13 @@ def device_of(module: torch.nn.Module) -> torch.device:
     return next(module.parameters()).device
 
 
+def to_cpu(module: torch.nn.Module) -> None:
+    """With new parameters. `cpu()` alone keeps their class, which may be tied to the device."""
+    weights = {name: values.cpu() for name, values in module.state_dict().items()}
+    module.load_state_dict(weights, assign=True)
+    module.cpu()
+
+
 def tensor(values: np.ndarray, device: torch.device) -> torch.Tensor:
     return torch.from_numpy(values).to(device)
 

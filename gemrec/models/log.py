@@ -71,7 +71,7 @@ class Log:
         opens_basket = is_first | (np.diff(optional(BASKET, np.nan), prepend=-1) != 0)
         return cls(
             table[USER],
-            table[SPLIT],
+            table[SPLIT].dictionary_encode(),
             is_first.cumsum() - 1,
             item,
             is_ad,

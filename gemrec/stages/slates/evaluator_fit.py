@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gemrec.models.config import TrainConfig
-from gemrec.models.devices import best_device
+from gemrec.models.devices import best_device, to_cpu
 from gemrec.models.training import Loss, fit
 from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.config import EvaluatorConfig
@@ -114,6 +114,7 @@ def _fit_residuals(
         checkpoint=checkpoint,
         watch=watch,
     )
+    to_cpu(networks)
     with torch.no_grad():
-        outputs = torch.cat([networks.cpu()(part) for part in inputs.split(VALIDATION_ROWS)], 1)
+        outputs = torch.cat([networks(part) for part in inputs.split(VALIDATION_ROWS)], 1)
     return (outputs * is_held_out).sum(0).numpy(), curve

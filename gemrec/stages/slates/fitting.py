@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from gemrec.evaluation.slates.metrics import offline_metrics
 from gemrec.models.config import TrainConfig
-from gemrec.models.devices import best_device
+from gemrec.models.devices import best_device, to_cpu
 from gemrec.models.training import Loss, fit
 from gemrec.models.ugr.architecture import Architecture
 from gemrec.models.ugr.config import EvaluatorConfig, FitConfig, ScreenConfig
@@ -95,5 +95,5 @@ class Fitter:
             checkpoint=self.checkpoint,
             watch=self.watch,
         )
-        model.cpu()
+        to_cpu(model)
         return curve
