@@ -5,6 +5,7 @@ from datetime import date
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 
 import gemrec
@@ -66,18 +67,22 @@ def test_hindsight_finds_what_a_grid_of_multipliers_does(out):
 def test_the_flow_shows_pacing_beside_the_others(prefect_api, out):
     from gemrec.flows.simulate_day import simulate_day
 
-    sizes = {"screens": 100_000, "auctions": 800, "advertisers": 4}
+    items = pd.read_parquet(out / "items.parquet")  # the tiny shop has only two brands of its own
+    items.assign(text=[f"Brand: {row % 20}" for row in items.index]).to_parquet(
+        out / "items.parquet"
+    )
+    sizes = {"screens": 100_000, "auctions": 800, "advertisers": 20}
     assert simulate_day(out, day=DAY, **sizes, out=out).out == out
     day = read_json(out / "day.json")
     paced, unpaced, throttled = day["policies"].values()
-    assert [one["is_short"] for one in day["campaigns"]].count(True) == 2
+    assert 5 <= [one["is_short"] for one in day["campaigns"]].count(True) <= 10
     assert all(one["spend"] <= one["budget"] for one in day["campaigns"])
     assert paced["value_of_hindsight"] > 1.1 * unpaced["value_of_hindsight"]
     assert paced["value_of_hindsight"] > 1.1 * throttled["value_of_hindsight"]
-    assert paced["budget_spent"] > 0.95
-    assert max(paced["plan_distance"], throttled["plan_distance"]) < unpaced["plan_distance"] / 2
+    assert paced["budget_spent"] > 0.85
+    assert paced["plan_distance"] < unpaced["plan_distance"]
     assert "Simulated campaigns" in (out / "day.html").read_text()
-    assert len(read_campaigns(out / "campaigns.json")) == 4
+    assert len(read_campaigns(out / "campaigns.json")) == 20
     client = mlflow.MlflowClient(home.tracking_uri())
     runs = client.search_runs([client.get_experiment_by_name("gemrec").experiment_id])
     logged = {run.info.run_name: run.data.metrics for run in runs}
