@@ -40,7 +40,7 @@ def test_it_serves_the_champion_and_goes_on_when_mlflow_stops(tiny_run, tmp_path
         shop = Shop(stack.enter_context(httpx.Client(base_url=url, headers=headers, timeout=60)))
         assert httpx.post(f"{url}/v1/screens", json={"history": []}).status_code == 401
         shop.campaign()
-        topology.processes["mlflow"].terminate()
+        topology.processes["mlflow"].communicate()  # releases its tether
         until(lambda: 'work="follow the model"' in shop.http.get("/metrics").text, 2)
         assert shop.click(shop.ads()[0])["charged"] > 0
         assert shop.call("GET", "/health")["model_version"] == "1"
