@@ -79,6 +79,12 @@ def measure(
     return found
 
 
+def gains(measures: list[Measure], config: GateConfig) -> list[Measure]:
+    """The volumes in which the champion's export would fail a check against tonight's."""
+    volumes = (measure for measure in measures if measure.name in ("pairs", "users", "items"))
+    return [measure for measure in volumes if measure.value * (1 - config.max_shrinkage) > 1]
+
+
 def age(tonight: Export, config: GateConfig) -> list[Measure]:
     """The one measure that needs no champion, if it is asked for."""
     if config.max_age_days is None:

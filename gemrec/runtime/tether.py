@@ -25,7 +25,8 @@ def tethered(module: str, *arguments: str, **options: Any) -> Iterator[subproces
         yield child
     finally:
         try:
-            child.communicate(timeout=_SHUTDOWN_SECONDS)
+            if child.returncode is None:
+                child.communicate(timeout=_SHUTDOWN_SECONDS)
         except subprocess.TimeoutExpired:
             os.killpg(child.pid, signal.SIGKILL)
             child.wait()

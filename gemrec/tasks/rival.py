@@ -37,7 +37,8 @@ class Rival:
 def find_rival(prepared: Path, config: GateConfig, docs: Path, scratch: Path) -> Rival:
     """A champion's export may itself have been damaged, if nothing vouched for it.
 
-    Tonight's may then be like that of an earlier champion, or else simply no worse.
+    Tonight's may then be like that of an earlier champion, or else simply no worse. Growth that
+    would pass against any other champion is then a sign that this one's was cut short.
     """
     tonight = Export(prepared / "interactions.parquet", read_json(prepared / ACCOUNT))
     age = exports.age(tonight, config)
@@ -53,7 +54,8 @@ def find_rival(prepared: Path, config: GateConfig, docs: Path, scratch: Path) ->
 
     held_out, export = kept_by(champion)
     measures = age + exports.measure(tonight, export, config)
-    if not _broken(measures):
+    gains = [] if champion.is_vouched_for else exports.gains(measures, config)
+    if not (unlike := _broken(measures) or gains):
         return Rival(champion, champion, held_out, _check(measures, champion, docs), "passed")
 
     fresh = [measure for measure in measures if measure.name == exports.FRESHNESS]
@@ -68,7 +70,7 @@ def find_rival(prepared: Path, config: GateConfig, docs: Path, scratch: Path) ->
         lenient = age + exports.measure(tonight, export, config, damage_only=True)
         if not _broken(lenient):
             _check(lenient, champion, docs)
-            words = f"The export differs from the champion's. {_listed(_broken(measures))}"
+            words = f"The export differs from the champion's. {_listed(unlike)}"
             return Rival(champion, champion, held_out, Finding(True, words))
     return Rival(champion, champion, held_out, _check(measures, champion, docs), "accepted")
 

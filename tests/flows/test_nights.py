@@ -94,7 +94,9 @@ def test_a_good_export_displaces_the_champion_of_a_damaged_one(night, log, had_a
     if had_a_good_one:
         night(log)
     assert "is the new champion" in night(few_items(log), accept_change=True).verdict
-    assert "is the new champion" in night(log).verdict
+    verdict = night(log).verdict
+    assert "is the new champion" in verdict
+    assert ("like that of version 1" if had_a_good_one else "differs from the champion") in verdict
     assert len(gemrec.load(CHAMPION_URI).bundle.catalogue) == 120
 
 
