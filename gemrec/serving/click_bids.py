@@ -40,8 +40,7 @@ class ClickBids(IndexedBids):
         return map(self.counted, rows.tolist(), amounts.tolist())
 
     def counted(self, row: int, amount: float) -> Bid:
-        bid = self.named(row)
-        return Bid(bid.item_id, amount, bid.advertiser, bid.campaign)
+        return replace(self.named(row), amount=amount)
 
     def paced(self, multipliers: Sequence[float] | np.ndarray) -> "ClickBids":
         """The bids times a number from 0 to 1 for each of `campaigns`. Nothing is indexed again."""

@@ -64,6 +64,7 @@ def fitted_weights(model: ClickModel, held_out: HeldOut, seed: int) -> ClickWeig
 
 
 def _samples(model: ClickModel, held_out: HeldOut, rng: np.random.Generator) -> list[Sample]:
+    """Apart from the fit, so that the forgetful copy of the model is freed before it."""
     models = cycle([model, forgetting(model, rng.random(len(model.catalogue)) < _FORGOTTEN)])
     return [_sample(next(models), *task, rng) for task in _tasks(held_out, rng)]
 
