@@ -25,6 +25,7 @@ def save_click_model(folder: Path, counts: Counts, weights: ClickWeights) -> Non
         "repeat_rate": counts.repeat_rate,
         "is_added": counts.is_added,
         "log_ends_at": np.array([counts.log_ends_at]),
+        "curve": weights.curve,
     }
     for name, sales in (("sales", counts.sales), ("latest_sales", counts.latest_sales)):
         arrays |= {f"{name}.keys": sales.keys, f"{name}.totals": sales.totals}
@@ -47,7 +48,7 @@ def load_click_model(folder: Path) -> tuple[Counts, ClickWeights]:
     )
     depth = sum(name.startswith("weight.") for name in arrays)
     layers = [(arrays[f"weight.{number}"], arrays[f"bias.{number}"]) for number in range(depth)]
-    return counts, ClickWeights(layers, arrays.get("tail"))
+    return counts, ClickWeights(layers, arrays.get("tail"), arrays["curve"])
 
 
 def save_ad_loads(folder: Path, loads: AdLoads) -> None:

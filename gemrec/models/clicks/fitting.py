@@ -17,12 +17,12 @@ from gemrec.decoding.organic import Pairs
 from gemrec.decoding.ragged import places
 from gemrec.models.clicks.candidates import Candidates
 from gemrec.models.clicks.cold import forgetting
+from gemrec.models.clicks.curve import fitted_curve
 from gemrec.models.clicks.model import (
     PRIOR_BIAS,
     ClickModel,
     ClickWeights,
     branch_inputs,
-    item_inputs,
     prior_tail,
     tail_inputs,
 )
@@ -60,6 +60,8 @@ def fitted_weights(model: ClickModel, held_out: HeldOut, seed: int) -> ClickWeig
     if not any(sample.is_hit.any() for sample in samples):
         return ClickWeights()
     weights = ClickWeights(_fit_network(samples, rng, seed))
+    columns = zip(*((weights.logits(s.found), s.is_hit, s.weight) for s in samples), strict=True)
+    weights = replace(weights, curve=fitted_curve(*map(np.concatenate, columns)))
     return replace(weights, tail=_fit_tail(model, weights, samples))
 
 
@@ -100,7 +102,7 @@ def _sample(model: ClickModel, past: Timelines, targets: Pairs, rng: np.random.G
         is_hit[kept],
         1 / chance[kept],
         user,
-        np.hstack([branch, item_inputs(model.catalogue.popularity[item])]),
+        np.hstack([branch, model.item_inputs(item)]),
         (np.arange(len(tail)) < len(wanted))[is_outside],
     )
 

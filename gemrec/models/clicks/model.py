@@ -1,7 +1,7 @@
 """From a history to every item's chance of a click.
 
 A small network scores the candidates. Any other item's chance is a function of its first code's
-probability times one of its popularity, so that no search has to visit it.
+probability times one of its counts, so that no search has to visit it.
 """
 
 from dataclasses import dataclass, field
@@ -16,10 +16,11 @@ from gemrec.models.backbone import Backbone
 from gemrec.models.catalogue import Catalogue
 from gemrec.models.clicks.candidates import Candidates, candidates
 from gemrec.models.clicks.counts import Counts
+from gemrec.models.clicks.curve import KNOTS
 from gemrec.models.timelines import Timelines
 
 PRIOR_BIAS = -1.0  # before any fit, the candidates hold about a third of the clicks
-_HIGHEST_LOGIT = 12.0
+_BRANCH_INPUTS, _ITEM_INPUTS = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +29,19 @@ class ClickWeights:
 
     layers: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)  # weights, biases
     tail: np.ndarray | None = None  # of `tail_inputs`, then `branch_inputs`, then `item_inputs`
+    curve: np.ndarray = field(default_factory=KNOTS.copy)  # the calibrated logit at each knot
 
     def probabilities(self, found: Candidates) -> np.ndarray:
+        return 1 / (1 + np.exp(-np.interp(self.logits(found), KNOTS, self.curve)))
+
+    def logits(self, found: Candidates) -> np.ndarray:
         logits = found.prior + PRIOR_BIAS
         if self.layers:
             x = found.features
             for weight, bias in self.layers[:-1]:
                 x = np.maximum(x @ weight + bias, 0)
             logits += x @ self.layers[-1][0][:, 0] + self.layers[-1][1]
-        return 1 / (1 + np.exp(-logits.clip(-5 * _HIGHEST_LOGIT, _HIGHEST_LOGIT)))
+        return logits.clip(KNOTS[0], KNOTS[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,8 @@ class ClickModel:
         tail = (
             prior_tail(inputs, self.catalogue) if self.weights.tail is None else self.weights.tail
         )
-        branches = np.exp((inputs @ tail[:-4])[:, None] + branch_inputs(found) @ tail[-4:-2])
+        of_user, of_branch = tail[: inputs.shape[1]], tail[inputs.shape[1] : -_ITEM_INPUTS]
+        branches = np.exp((inputs @ of_user)[:, None] + branch_inputs(found) @ of_branch)
         branches = np.minimum(branches, 0.5 / self._tail.peak)
         sizes, starts = sizes_and_starts(found.user, len(past))
         return [
@@ -73,8 +79,22 @@ class ClickModel:
 
     @cached_property
     def _tail(self) -> Tail:
-        weights = np.zeros(2) if self.weights.tail is None else self.weights.tail[-2:]
-        return Tail(self.catalogue.trie, np.exp(item_inputs(self.catalogue.popularity) @ weights))
+        tail = np.zeros(_ITEM_INPUTS) if self.weights.tail is None else self.weights.tail
+        inputs = self.item_inputs(np.arange(len(self.catalogue)))
+        return Tail(self.catalogue.trie, np.exp(inputs @ tail[-_ITEM_INPUTS:]))
+
+    def item_inputs(self, items: np.ndarray) -> np.ndarray:
+        """[items, inputs]. A first code's probability is shared among all the events under it."""
+        popularity, branch = self.catalogue.popularity[items], self.catalogue.trie.path[items, 1]
+        own = np.log1p(popularity)
+        is_added, rivals = self.counts.is_added[items], self._branch_events[branch]
+        return np.stack([own, own**2 / 4, 1 / (1 + popularity), is_added, rivals], -1)
+
+    @cached_property
+    def _branch_events(self) -> np.ndarray:
+        """As a logarithm, against the usual first code's."""
+        events = np.log1p(np.bincount(self.catalogue.trie.path[:, 1], self.catalogue.popularity))
+        return events - np.median(events[events > 0]) if events.any() else events
 
 
 def tail_inputs(found: Candidates, p: np.ndarray) -> np.ndarray:
@@ -84,18 +104,14 @@ def tail_inputs(found: Candidates, p: np.ndarray) -> np.ndarray:
 
 
 def branch_inputs(found: Candidates) -> np.ndarray:
-    """[users, first codes, 2]: the log-probability, as it is and with a floor under it."""
+    """[users, first codes, inputs]: the log-probability, as it is and with a floor under it."""
     log_p = found.branch_log_p
-    return np.stack([log_p, np.logaddexp(log_p, -np.log(log_p.shape[1]))], -1)
-
-
-def item_inputs(popularity: np.ndarray) -> np.ndarray:
-    """[items, 2]. The second tells the items that have had next to no event."""
-    return np.stack([np.log1p(popularity), 1 / (1 + popularity)], -1)
+    floored = np.log(np.exp(log_p) + 1 / log_p.shape[1])
+    return np.stack([log_p, floored, floored**2 / 4], -1)
 
 
 def prior_tail(inputs: np.ndarray, catalogue: Catalogue) -> np.ndarray:
     """A small share of the clicks, spread over the first codes as the backbone has it."""
-    trie, weights = catalogue.trie, np.zeros(inputs.shape[1] + 4)
-    weights[0], weights[-4] = np.log(0.1 * len(trie.code[1]) / len(trie)), 1.0
+    trie, weights = catalogue.trie, np.zeros(inputs.shape[1] + _BRANCH_INPUTS + _ITEM_INPUTS)
+    weights[0], weights[inputs.shape[1]] = np.log(0.1 * len(trie.code[1]) / len(trie)), 1.0
     return weights
