@@ -10,6 +10,7 @@ from gemrec.decoding.ragged import spread
 from gemrec.decoding.trie import Trie
 
 _NO_ITEMS = np.zeros(0, np.int64)
+_SLACK = 1e-9  # more than a key is rounded by
 
 
 class Tail:
@@ -18,6 +19,18 @@ class Tail:
     def __init__(self, trie: Trie, factor: np.ndarray) -> None:
         self.trie, self.factor = trie, factor
         self.peak = np.maximum.reduceat(factor[trie.item], trie.first_leaf[1][:-1])
+        branch = trie.path[:, 1]
+        keys = (
+            branch - 0.5 * factor / self.peak[branch]
+        )  # by first code, and then the highest first
+        self._items = keys.argsort()
+        self._keys = keys[self._items]
+
+    def near_peak(self, branches: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Items with about that share of their first code's peak or more, and their first codes."""
+        ends = self._keys.searchsorted(branches - 0.5 * shares + _SLACK)
+        owner, at = spread(self.trie.first_leaf[1][branches], ends)
+        return self._items[at], branches[owner]
 
 
 @dataclass(frozen=True)
@@ -64,11 +77,12 @@ class ClickProbabilities:
             self.candidates,
         )
         is_high = p >= floors[trie.path[items, 1]]
-        (branches,) = (self.branch * self.tail.peak >= floors).nonzero()
+        peaks = self.branch * self.tail.peak
+        (branches,) = (peaks >= floors).nonzero()
         if not len(branches):
             return items[is_high], p[is_high]
-        owner, leaves = spread(trie.first_leaf[1][branches], trie.first_leaf[1][branches + 1])
-        others, branch = trie.item[leaves], branches[owner]
+        shares = floors[branches] / (peaks[branches] + 1e-300)
+        others, branch = self.tail.near_peak(branches, shares)
         chances = self.branch[branch] * self.tail.factor[others]
         (found,) = (chances >= floors[branch]).nonzero()
         found = found[self._is_allowed(others[found]) > _is_in(others[found], self.item)]
