@@ -4,6 +4,7 @@ python -m benchmarks.second_night DATA_FOLDER OUT_FOLDER
 
 The first night has all of the data, so its results in OUT_FOLDER/first are those of a plain run.
 The second night's additions are simulated: variants of some items, bought by some of the users.
+Last, a trial trains the second night from scratch, and its verdict compares the two models.
 """
 
 import os
@@ -40,7 +41,7 @@ def write_second_export(data: Path, out: Path) -> None:
     )
 
 
-def night(data: Path, out: Path) -> None:
+def night(data: Path, out: Path, *options: str) -> None:
     """In this process, with the CPU time of each step."""
     from gemrec.runtime import store
 
@@ -53,7 +54,7 @@ def night(data: Path, out: Path) -> None:
         return built
 
     store.fill, started = timed, time.monotonic()
-    if cli.main(["run", f"--data={data}", f"--out={out}", "--promote"]):
+    if cli.main(["run", f"--data={data}", f"--out={out}", *options]):
         raise SystemExit(1)
     server = resource.getrusage(resource.RUSAGE_CHILDREN)
     total = time.process_time() + server.ru_utime + server.ru_stime
@@ -69,8 +70,12 @@ def main(data: Path, out: Path) -> None:
         "PREFECT_API_URL": "",
     }
     write_second_export(data, out / "export")
-    for name, export in (("first", data), ("second", out / "export")):
-        process = get_context("spawn").Process(target=night, args=(export, out / name))
+    for arguments in (
+        (data, out / "first", "--promote"),
+        (out / "export", out / "second", "--promote"),
+        (out / "export", out / "scratch", "--trial", "--set=warm_start.nights=0"),
+    ):
+        process = get_context("spawn").Process(target=night, args=arguments)
         process.start()
         process.join()
         if process.exitcode:

@@ -1,6 +1,6 @@
 """The end of a scheduled run: judge the new model, refit it if it has won, and register it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -8,6 +8,7 @@ from gemrec.files import read_json
 from gemrec.promotion import gate, registry, scores
 from gemrec.promotion.gate import Finding
 from gemrec.promotion.registry import Challenger, Version
+from gemrec.promotion.warm_start import Start
 from gemrec.runtime import store
 from gemrec.runtime.code import code_digest
 from gemrec.settings import Settings
@@ -31,6 +32,7 @@ class Contest:
     scratch: Path
     refit: bool = False
     accept_change: bool = False
+    start: Start = field(default_factory=Start)
 
     def folder(self) -> Path:
         return Path(mkdtemp(dir=self.scratch))
@@ -65,7 +67,7 @@ def challenge(contest: Contest, model_uri: str) -> str:
         on_ads, ads, model = _on_ads(contest, served)
         verdict = _decide(contest, findings + on_ads)
         uri = steps.log_refit(model) if refitted else model_uri
-        facts = contest.rival.data_check, _figures(made, ads), refitted
+        facts = contest.rival.data_check, _figures(made, ads) | contest.start.tags, refitted
         confirm()
         version = steps.register(Challenger(uri, run.id, *marks, *facts), verdict, made, settings)
     outcome = "is the new champion" if verdict.promoted else "was not promoted"
@@ -82,6 +84,7 @@ def _findings(contest: Contest) -> list[Finding]:
         *_on_rival(contest),
         steps.compare_with_baselines(contest.made, contest.settings.gate),
         contest.rival.finding,
+        Finding(True, contest.start.words),
     ]
 
 
@@ -139,7 +142,7 @@ def _on_ads(contest: Contest, made: Folders) -> tuple[list[Finding], Ads, Path]:
     theirs = steps.fetch_as_served(rival.version, contest.folder()) / MODEL
     old = steps.measure_ads(theirs, made.market, contest.folder())
     changes = differences(contest.settings, read_json(rival.held_out / "settings.json"))
-    same_settings = all(key.startswith(("gate.", "slates.")) for key in changes)
+    same_settings = all(key.startswith(("gate.", "warm_start.", "slates.")) for key in changes)
     name, config = f"version {rival.version.number}", contest.settings.gate
     findings = gate.on_ads(ads, old, name, config, same_settings=same_settings)
     if rival.data_check == "none":  # its export was the lesser one, so its ads are no yardstick

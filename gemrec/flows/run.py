@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from prefect import flow
 
 from gemrec.datasets.source import Source
 from gemrec.flows.promotion import Contest, challenge, try_out
+from gemrec.promotion.warm_start import Start
 from gemrec.runtime import store
 from gemrec.settings import Settings
 from gemrec.tasks import pipeline
@@ -16,6 +18,7 @@ from gemrec.tasks.results import Folders, ids_in, log_results, log_screens, log_
 from gemrec.tasks.rival import find_rival, stop_if_unlike
 from gemrec.tasks.served import click_rates, fit_clicks, with_served
 from gemrec.tasks.tracked import Run, name_changes, tracked_run
+from gemrec.tasks.warm_start import choose_start
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,15 @@ class Outcome:
     comparison: str  # the link to MLflow's view of the λ runs
     flow_run: str  # the link to the run in Prefect
     verdict: str = ""
+
+
+class Inputs(NamedTuple):
+    """What training reads."""
+
+    prepared: Path
+    embedded: Path
+    tokenized: Path
+    market: Path
 
 
 def read(source: Source, settings: Settings, run: Run) -> Path:
@@ -41,6 +53,10 @@ def build(prepared: Path, settings: Settings, run: Run, ids: Path | None = None)
 
     `ids` has the Semantic IDs of the model that this one is to replace.
     """
+    return _model(_inputs(prepared, settings, run, ids), settings, run)
+
+
+def _inputs(prepared: Path, settings: Settings, run: Run, ids: Path | None) -> Inputs:
     seed, docs = settings.seed, run.data_docs
 
     embedded = pipeline.embed(prepared, *pipeline.pin_embedder(prepared, settings.embedding))
@@ -51,14 +67,22 @@ def build(prepared: Path, settings: Settings, run: Run, ids: Path | None = None)
     check("bids", market, docs)
     check("market_log", market, docs)
     describe_ids(tokenized)
+    return Inputs(prepared, embedded, tokenized, market)
 
-    trained = pipeline.train(prepared, embedded, tokenized, market, settings)
+
+def _model(inputs: Inputs, settings: Settings, run: Run, parent: Path | None = None) -> Folders:
+    """`parent` has the model to fine-tune."""
+    prepared, market = inputs.prepared, inputs.market
+    if parent:
+        trained = pipeline.fine_tune(*inputs, settings, parent)
+    else:
+        trained = pipeline.train(*inputs, settings)
     evaluated = pipeline.evaluate(trained, market, prepared, settings.sweep.test_users)
     swept = pipeline.sweep(trained, market, evaluated, settings)
-    check("sweep", swept, docs)
+    check("sweep", swept, run.data_docs)
 
     audited = pipeline.audit(trained, market, settings, swept)
-    return Folders(prepared, embedded, tokenized, market, trained, evaluated, swept, audited)
+    return Folders(*inputs, trained, evaluated, swept, audited)
 
 
 @flow(flow_run_name="{source.name}, seed {settings.seed}")
@@ -86,7 +110,9 @@ def run(
             if not (trial or accept_change):
                 stop_if_unlike(rival)
 
-        made = build(prepared, settings, run, rival.ids if rival else ids_in(out, scratch))
+        inputs = _inputs(prepared, settings, run, rival.ids if rival else ids_in(out, scratch))
+        start = choose_start(rival, inputs.tokenized, inputs.market, settings) if rival else Start()
+        made = _model(inputs, settings, run, start.held_out)
         clicks = fit_clicks(source.served) if source.served else None
         screened = pipeline.screens(made.trained, made.market, settings, click_rates(clicks))
         check_screens(screened, run.data_docs)
@@ -98,7 +124,7 @@ def run(
         log_screens(run, screened, out)
         comparison, verdict = log_sweep(run, made.swept), ""
         if rival:
-            contest = Contest(made, rival, settings, run, scratch, refit, accept_change)
+            contest = Contest(made, rival, settings, run, scratch, refit, accept_change, start)
             verdict = try_out(contest) if trial else challenge(contest, model_uri)
     return Outcome(out, run.data_docs, comparison, run.link, verdict)
 

@@ -33,7 +33,7 @@ class Verdict:
 def decide(findings: Iterable[Finding], *, accept_change: bool) -> Verdict:
     """Objections come first in the reason."""
     findings = sorted(findings, key=lambda finding: finding.holds)
-    words = [finding.words for finding in findings]
+    words = [finding.words for finding in findings if finding.words]
     objections = [finding for finding in findings if not finding.holds]
     acceptable = all(finding.acceptable for finding in objections)
     if objections and acceptable:

@@ -18,6 +18,7 @@ from gemrec.presets import PRESETS
 from gemrec.settings.evaluation import SweepConfig, TargetConfig
 from gemrec.settings.gate import GateConfig
 from gemrec.settings.slates import SlatesConfig
+from gemrec.settings.warm_start import WarmStartConfig
 
 
 class Settings(BaseModel):
@@ -36,6 +37,7 @@ class Settings(BaseModel):
     sweep: SweepConfig = SweepConfig()
     target: TargetConfig = TargetConfig()
     gate: GateConfig = GateConfig()
+    warm_start: WarmStartConfig = WarmStartConfig()
     slates: SlatesConfig = SlatesConfig()
 
 

@@ -19,8 +19,9 @@ from gemrec.models.clicks.counts import Counts
 from gemrec.models.clicks.fitting import fitted_weights
 from gemrec.models.clicks.model import ClickModel
 from gemrec.models.compact import Compact
-from gemrec.models.config import EmbeddingConfig
+from gemrec.models.config import EmbeddingConfig, TrainConfig
 from gemrec.models.devices import best_device, device_of, rank_and_world
+from gemrec.models.fine_tuning import carried_over, shortened
 from gemrec.models.log import Log
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.text import Projection
@@ -45,14 +46,17 @@ def train(
     watch: Watcher = unwatched,
     refit: bool = False,
     fitted: Path | None = None,
+    fine_tunes: bool = False,
 ) -> None:
     """Write `model/` and `training.json`. A refit learns from the held-out steps too.
 
     That leaves it none to validate on, so it takes what was fitted on them from the model `fitted`.
+    With `fine_tunes` it also starts from that model's weights, whose quantiser must be this one.
     """
+    parent = Bundle.load(fitted) if fitted and fine_tunes else None
     with pq.ParquetFile(prepared / "items.parquet") as table:
         items = table.read([ITEM, TITLE, IS_AVAILABLE])  # those of them that it has
-    quantiser, (projection, features) = read_quantiser(tokenized), _projected(embedded)
+    quantiser, (projection, features) = read_quantiser(tokenized), _projected(embedded, parent)
     catalogue = Catalogue(
         items[ITEM].to_pylist(),
         items[TITLE].to_pylist(),
@@ -68,8 +72,12 @@ def train(
     bids = bid_array(market / "bids.parquet", catalogue)
 
     torch.manual_seed(settings.seed)
-    backbone = build_backbone(settings.model, catalogue).to(best_device())
-    curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch)
+    if parent:
+        backbone, config = carried_over(parent.backbone, catalogue), shortened(settings.train)
+    else:
+        backbone, config = build_backbone(settings.model, catalogue), settings.train
+    backbone = backbone.to(best_device())
+    curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch, config)
     if rank_and_world()[0]:  # only the first process has the best weights
         return
     is_listed = IS_AVAILABLE in items.column_names
@@ -87,7 +95,7 @@ def train(
         counts=Counts.of(log, len(catalogue), is_training),
     )
     if fitted:
-        earlier = Bundle.load(fitted)
+        earlier = parent or Bundle.load(fitted)
         backbone.config = earlier.backbone.config
         bundle = replace(
             bundle, click_weights=earlier.click_weights, exclude_seen=earlier.exclude_seen
@@ -103,9 +111,9 @@ def train(
     write_json(out / "training.json", facts)
 
 
-def _projected(embedded: Path) -> tuple[Projection, np.ndarray]:
+def _projected(embedded: Path, parent: Bundle | None) -> tuple[Projection, np.ndarray]:
     vectors = torch.from_numpy(read_vectors(embedded))
-    projection = Projection(vectors.shape[1]).fit(vectors)
+    projection = parent.projection if parent else Projection(vectors.shape[1]).fit(vectors)
     return projection, projection(vectors).numpy()
 
 
@@ -136,8 +144,9 @@ def fit_backbone(
     settings: Settings,
     checkpoint: Path | None = None,
     watch: Watcher = unwatched,
+    config: TrainConfig | None = None,
 ) -> list[dict[str, float]]:
-    config, seed = settings.train, settings.seed
+    config, seed = config or settings.train, settings.seed
     examples = training_examples(backbone, log, is_training)
     sponsored = bids > 0
     sponsored[log.item[is_training & log.is_ad]] = True  # a real log has ads that no longer bid

@@ -120,6 +120,21 @@ def train(
     launch(training, job.watch)
 
 
+@step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING | {"parent": MODEL}, resumes="parent")
+def fine_tune(
+    job: Job,
+    prepared: Path,
+    embedded: Path,
+    tokenized: Path,
+    market: Path,
+    settings: Settings,
+    parent: Path,
+) -> None:
+    """Train briefly from the model in `parent`, and keep what that fitted on validation."""
+    training = Training(prepared, embedded, tokenized, market, settings, job.out, job.checkpoint)
+    launch(replace(training, fitted=parent / MODEL, fine_tunes=True), job.watch)
+
+
 @step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING)
 def refit(
     job: Job,

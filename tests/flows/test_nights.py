@@ -69,14 +69,23 @@ def test_good_nights_are_promoted_and_bad_ones_say_why_they_are_not(night, log):
     second = night(log)
     assert "Version 2 is the new champion" in second.verdict
     assert "expected revenue" in second.verdict
+    assert "fine-tuned from version 1" in second.verdict
+    assert len(list(home.folder("cache").glob("train-*"))) == 1
     assert ids(second).loc[ids(first).index].equals(ids(first))
-    assert "Version 3 was not promoted" in night(log, WORSE).verdict
+    worse = night(log, WORSE).verdict
+    assert "Version 3 was not promoted" in worse
+    assert "from scratch: train.learning_rate has changed" in worse
     assert registry.champion().number == "2"
 
 
 @pytest.mark.slow
-def test_an_unchanged_night_builds_nothing_and_a_trial_registers_nothing(night, log, shop):
-    night(log)
+@pytest.mark.parametrize("was_fine_tuned", [False, True])
+def test_an_unchanged_night_builds_nothing_and_a_trial_registers_nothing(
+    night, log, shop, was_fine_tuned
+):
+    if was_fine_tuned:
+        night(until(log, 0.95))
+    assert ("fine-tuned" in night(log).verdict) == was_fine_tuned
     again = night(log)
     assert "Nothing has changed" in again.verdict
     assert all(s["cached"] for s in read_json(again.out / "summary.json")["stages"].values())
@@ -85,7 +94,7 @@ def test_an_unchanged_night_builds_nothing_and_a_trial_registers_nothing(night, 
     assert "would not be promoted" in ended.message
     assert "the ad load has changed" in ended.message
     assert mlflow.last_active_run().info.run_name.endswith("UTC, screens.ad_load=0.02")
-    assert len(mlflow.search_model_versions()) == 1
+    assert len(mlflow.search_model_versions()) == 1 + was_fine_tuned
 
 
 @pytest.mark.slow

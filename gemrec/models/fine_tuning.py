@@ -1,0 +1,32 @@
+"""Going on from a trained backbone, on a log that has changed a little."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from gemrec.models.backbone import Backbone, restore_backbone, weights_of
+from gemrec.models.catalogue import Catalogue
+from gemrec.models.config import TrainConfig
+
+_SHORTER = 10  # times fewer steps than from scratch
+_LEARNING_RATE = 0.2  # of the usual peak
+
+
+def carried_over(earlier: Backbone, catalogue: Catalogue) -> Backbone:
+    """The same weights for another catalogue. A new item's own vector is zero, as when added."""
+    weights = {name: values.cpu() for name, values in weights_of(earlier).items()}
+    if "item" in weights:
+        rows = np.array([earlier.catalogue.row_of.get(item, -1) for item in catalogue.ids])
+        weights["item"] = weights["item"][rows] * torch.from_numpy(rows >= 0)[:, None]
+    return restore_backbone(earlier.config, catalogue, weights)
+
+
+def shortened(config: TrainConfig) -> TrainConfig:
+    return replace(
+        config,
+        epochs=-(-config.epochs // _SHORTER),
+        steps=config.steps and -(-config.steps // _SHORTER),
+        learning_rate=_LEARNING_RATE * config.learning_rate,
+        validations=min(config.validations, 2),
+    )
