@@ -5,7 +5,7 @@ The network is fitted where most clicks are, and is too sure that its unlikelies
 
 import numpy as np
 
-KNOTS = np.array([-60.0, -14, -11, -8.5, -6, -3.5, -1, 12])
+KNOTS = np.array([-60.0, -14, -11, -9, -7, -5, -3.5, -2, -0.5, 1.5, 12])
 _PENALTY = 10  # on a knot's squared shift, so that a few clicks move it little
 _LEAST_SLOPE = 0.05
 _ROUNDS = 8  # of Newton's method
