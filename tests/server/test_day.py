@@ -71,16 +71,17 @@ def test_the_flow_shows_pacing_beside_the_others(prefect_api, out):
     items.assign(text=[f"Brand: {row % 20}" for row in items.index]).to_parquet(
         out / "items.parquet"
     )
-    sizes = {"screens": 100_000, "auctions": 800, "advertisers": 20}
+    sizes = {"screens": 400_000, "auctions": 3000, "advertisers": 20}  # fewer are mostly noise
     assert simulate_day(out, day=DAY, **sizes, out=out).out == out
     day = read_json(out / "day.json")
     paced, unpaced, throttled = day["policies"].values()
-    assert 5 <= [one["is_short"] for one in day["campaigns"]].count(True) <= 10
+    assert [one["is_short"] for one in day["campaigns"]].count(True) == 10
     assert all(one["spend"] <= one["budget"] for one in day["campaigns"])
     assert paced["value_of_hindsight"] > 1.1 * unpaced["value_of_hindsight"]
     assert paced["value_of_hindsight"] > 1.1 * throttled["value_of_hindsight"]
-    assert paced["budget_spent"] > 0.85
-    assert paced["plan_distance"] < unpaced["plan_distance"]
+    assert paced["budget_spent"] > 0.95
+    assert paced["plan_distance"] < unpaced["plan_distance"] / 2
+    assert throttled["plan_distance"] < 0.75 * unpaced["plan_distance"]
     assert "Simulated campaigns" in (out / "day.html").read_text()
     assert len(read_campaigns(out / "campaigns.json")) == 20
     client = mlflow.MlflowClient(home.tracking_uri())
