@@ -86,7 +86,8 @@ class ClickProbabilities:
         chances = self.branch[branch] * self.tail.factor[others]
         (found,) = (chances >= floors[branch]).nonzero()
         found = found[self._is_allowed(others[found]) > _is_in(others[found], self.item)]
-        return np.append(items[is_high], others[found]), np.append(p[is_high], chances[found])
+        items = np.concatenate([items[is_high], others[found]])
+        return items, np.concatenate([p[is_high], chances[found]])
 
     @cached_property
     def _best(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

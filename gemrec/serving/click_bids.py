@@ -40,7 +40,8 @@ class ClickBids(IndexedBids):
         return map(self.counted, rows.tolist(), amounts.tolist())
 
     def counted(self, row: int, amount: float) -> Bid:
-        return replace(self.named(row), amount=amount)
+        bid = self.named(row)
+        return bid if bid.amount == amount else replace(bid, amount=amount)
 
     def paced(self, multipliers: Sequence[float] | np.ndarray) -> "ClickBids":
         """The bids times a number from 0 to 1 for each of `campaigns`. Nothing is indexed again."""
