@@ -7,19 +7,19 @@ import torch
 
 from gemrec.models.backbone import Backbone, restore_backbone, weights_of
 from gemrec.models.catalogue import Catalogue
-from gemrec.models.config import TrainConfig
+from gemrec.models.config import ModelConfig, TrainConfig
 
 _SHORTER = 10  # times fewer steps than from scratch
-_LEARNING_RATE = 0.2  # of the usual peak
+_LEARNING_RATE = 0.05  # of the usual peak. On validation, higher ones did no better.
 
 
-def carried_over(earlier: Backbone, catalogue: Catalogue) -> Backbone:
+def carried_over(earlier: Backbone, config: ModelConfig, catalogue: Catalogue) -> Backbone:
     """The same weights for another catalogue. A new item's own vector is zero, as when added."""
     weights = {name: values.cpu() for name, values in weights_of(earlier).items()}
     if "item" in weights:
         rows = np.array([earlier.catalogue.row_of.get(item, -1) for item in catalogue.ids])
         weights["item"] = weights["item"][rows] * torch.from_numpy(rows >= 0)[:, None]
-    return restore_backbone(earlier.config, catalogue, weights)
+    return restore_backbone(config, catalogue, weights)
 
 
 def shortened(config: TrainConfig) -> TrainConfig:
@@ -28,5 +28,5 @@ def shortened(config: TrainConfig) -> TrainConfig:
         epochs=-(-config.epochs // _SHORTER),
         steps=config.steps and -(-config.steps // _SHORTER),
         learning_rate=_LEARNING_RATE * config.learning_rate,
-        validations=min(config.validations, 2),
+        validations=1,
     )

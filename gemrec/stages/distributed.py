@@ -36,7 +36,7 @@ class Training:
     checkpoint: Path | None = None
     refit: bool = False
     fitted: Path | None = None
-    fine_tunes: bool = False
+    parent: Path | None = None
 
     def to_json(self) -> str:
         return to_json(vars(self) | {"settings": dict(iter(self.settings))}).decode()

@@ -46,17 +46,17 @@ def train(
     watch: Watcher = unwatched,
     refit: bool = False,
     fitted: Path | None = None,
-    fine_tunes: bool = False,
+    parent: Path | None = None,
 ) -> None:
     """Write `model/` and `training.json`. A refit learns from the held-out steps too.
 
     That leaves it none to validate on, so it takes what was fitted on them from the model `fitted`.
-    With `fine_tunes` it also starts from that model's weights, whose quantiser must be this one.
+    `parent` is a model with the same quantiser, which is fine-tuned in place of a new backbone.
     """
-    parent = Bundle.load(fitted) if fitted and fine_tunes else None
+    start = Bundle.load(parent) if parent else None
     with pq.ParquetFile(prepared / "items.parquet") as table:
         items = table.read([ITEM, TITLE, IS_AVAILABLE])  # those of them that it has
-    quantiser, (projection, features) = read_quantiser(tokenized), _projected(embedded, parent)
+    quantiser, (projection, features) = read_quantiser(tokenized), _projected(embedded, start)
     catalogue = Catalogue(
         items[ITEM].to_pylist(),
         items[TITLE].to_pylist(),
@@ -72,11 +72,12 @@ def train(
     bids = bid_array(market / "bids.parquet", catalogue)
 
     torch.manual_seed(settings.seed)
-    if parent:
-        backbone, config = carried_over(parent.backbone, catalogue), shortened(settings.train)
+    if start:
+        backbone = carried_over(start.backbone, settings.model, catalogue)
     else:
-        backbone, config = build_backbone(settings.model, catalogue), settings.train
+        backbone = build_backbone(settings.model, catalogue)
     backbone = backbone.to(best_device())
+    config = shortened(settings.train) if start else settings.train
     curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch, config)
     if rank_and_world()[0]:  # only the first process has the best weights
         return
@@ -95,7 +96,7 @@ def train(
         counts=Counts.of(log, len(catalogue), is_training),
     )
     if fitted:
-        earlier = parent or Bundle.load(fitted)
+        earlier = Bundle.load(fitted)
         backbone.config = earlier.backbone.config
         bundle = replace(
             bundle, click_weights=earlier.click_weights, exclude_seen=earlier.exclude_seen

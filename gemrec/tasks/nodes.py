@@ -17,7 +17,7 @@ from gemrec.stages.distributed import Node, Training
 from gemrec.tasks import gpu_pool, pools
 from gemrec.tasks.step import plain_task
 
-_INPUTS = ("prepared", "embedded", "tokenized", "market", "fitted")
+_INPUTS = ("prepared", "embedded", "tokenized", "market", "fitted", "parent")
 
 
 def launch(training: Training, watch: Watcher) -> None:

@@ -130,9 +130,9 @@ def fine_tune(
     settings: Settings,
     parent: Path,
 ) -> None:
-    """Train briefly from the model in `parent`, and keep what that fitted on validation."""
+    """Train briefly from the weights of the model in `parent`, and fit a new click model."""
     training = Training(prepared, embedded, tokenized, market, settings, job.out, job.checkpoint)
-    launch(replace(training, fitted=parent / MODEL, fine_tunes=True), job.watch)
+    launch(replace(training, parent=parent / MODEL), job.watch)
 
 
 @step("gemrec.stages.distributed", pool=GPU, reads=_TRAINING)

@@ -64,7 +64,7 @@ def first_stage(root, backbone):
     for _ in ("from the start", "from the checkpoint"):
         checkpoint = root / f"{backbone}-checkpoint"
         train(*folders, run.settings, again, checkpoint, refit=True, fitted=run.model)
-    train(*folders, run.settings, again, fitted=run.model, fine_tunes=True)
+    train(*folders, run.settings, again, parent=run.model)
     items, config = run.prepared / "items.parquet", run.settings.quantiser
     tokenize(items, run.embedded, config, 0, again, previous=run.tokenized)
     assert (read_codes(again) == read_codes(run.tokenized)).all()

@@ -81,7 +81,7 @@ def test_weights_follow_their_items_into_another_catalogue(tiny_run):
     ids = ["new", *(known.ids[row] for row in rows[1:])]
     columns = {name: getattr(known, name)[rows] for name in ("codes", "features", "popularity")}
 
-    later = carried_over(earlier, replace(known, ids=ids, **columns))
+    later = carried_over(earlier, earlier.config, replace(known, ids=ids, **columns))
 
     before, after = earlier.vectors(torch.tensor(rows)), later.vectors(torch.arange(len(rows)))
     torch.testing.assert_close(after[1:], before[1:])
