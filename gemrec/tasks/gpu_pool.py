@@ -24,8 +24,8 @@ def build(folder: Path, address: str, arguments: dict[str, Any]) -> None:
     paths = {key: path for key, path in arguments.items() if isinstance(path, Path)}
     parameters = {"step": address, "arguments": to_jsonable_python(arguments)}
     for is_last in (not store_location(), True):
-        if store_location():
-            parameters["inputs"] = {key: store.share(path) for key, path in paths.items()}
+        # With no bucket too: the home is all that the workers need have in common.
+        parameters["inputs"] = {key: store.share(path) for key, path in paths.items()}
         child = {f"{task_run.name} for {flow_run.name}": parameters}
         try:
             pools.run_children(pools.deployment("gpu-step"), child, resend=True)

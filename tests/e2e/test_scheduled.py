@@ -1,8 +1,10 @@
 """Real servers and real workers, as an operator would set them up."""
 
+import shutil
 from contextlib import ExitStack
 
 import mlflow
+import pandas as pd
 import pytest
 from prefect.client.orchestration import SyncPrefectClient
 
@@ -69,6 +71,23 @@ def test_a_schedule_makes_a_champion_that_a_worse_model_does_not_displace(databa
 
     assert registry.get_model_version_by_alias("gemrec", "champion").version == "1"
     assert "version 1" in registry.get_model_version("gemrec", "2").description
+
+
+@pytest.mark.slow
+def test_the_gpu_pool_fine_tunes_a_second_night(topology, shop, tmp_path):
+    export = shutil.copytree(shop, tmp_path / "export")
+    log = pd.read_parquet(export / "interactions.parquet")
+    topology.start_sqlite_servers()
+    finish(deploy(topology, export))
+    topology.start_services("cpu-worker", "gpu-worker")
+    with SyncPrefectClient(topology.prefect) as client:
+        retrain = client.read_deployment_by_name("retrain/retrain")
+        for share in (0.95, 1):
+            so_far = log[log.timestamp <= log.timestamp.quantile(share)]
+            so_far.to_parquet(export / "interactions.parquet")
+            verdict = ended(client, client.create_flow_run_from_deployment(retrain.id)).message
+        assert "fine-tuned from version 1" in verdict
+        assert built_on_gpu(client)[-1] == "fine_tune"
 
 
 @pytest.mark.slow
