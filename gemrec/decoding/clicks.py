@@ -20,9 +20,7 @@ class Tail:
         self.trie, self.factor = trie, factor
         self.peak = np.maximum.reduceat(factor[trie.item], trie.first_leaf[1][:-1])
         branch = trie.path[:, 1]
-        keys = (
-            branch - 0.5 * factor / self.peak[branch]
-        )  # by first code, and then the highest first
+        keys = branch - 0.5 * factor / self.peak[branch]  # by first code, then the highest first
         self._items = keys.argsort()
         self._keys = keys[self._items]
 

@@ -13,7 +13,7 @@ _SHORTER = 10  # times fewer steps than from scratch
 _LEARNING_RATE = 0.05  # of the usual peak. On validation, higher ones did no better.
 
 
-def carried_over(earlier: Backbone, config: ModelConfig, catalogue: Catalogue) -> Backbone:
+def inherited(earlier: Backbone, config: ModelConfig, catalogue: Catalogue) -> Backbone:
     """The same weights for another catalogue. A new item's own vector is zero, as when added."""
     weights = {name: values.cpu() for name, values in weights_of(earlier).items()}
     if "item" in weights:

@@ -21,7 +21,7 @@ from gemrec.models.clicks.model import ClickModel
 from gemrec.models.compact import Compact
 from gemrec.models.config import EmbeddingConfig, TrainConfig
 from gemrec.models.devices import best_device, device_of, rank_and_world
-from gemrec.models.fine_tuning import carried_over, shortened
+from gemrec.models.fine_tuning import inherited, shortened
 from gemrec.models.log import Log
 from gemrec.models.sequences import Examples, Steps
 from gemrec.models.text import Projection
@@ -73,11 +73,11 @@ def train(
 
     torch.manual_seed(settings.seed)
     if start:
-        backbone = carried_over(start.backbone, settings.model, catalogue)
+        backbone = inherited(start.backbone, settings.model, catalogue)
+        config = shortened(settings.train)
     else:
-        backbone = build_backbone(settings.model, catalogue)
+        backbone, config = build_backbone(settings.model, catalogue), settings.train
     backbone = backbone.to(best_device())
-    config = shortened(settings.train) if start else settings.train
     curve = fit_backbone(backbone, log, is_training, bids, settings, checkpoint, watch, config)
     if rank_and_world()[0]:  # only the first process has the best weights
         return

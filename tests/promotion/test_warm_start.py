@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from gemrec.bundles.recommender import Bundle
-from gemrec.models.fine_tuning import carried_over
+from gemrec.models.fine_tuning import inherited
 from gemrec.promotion.registry import Version
 from gemrec.promotion.warm_start import novelty, start_from
 from gemrec.settings.warm_start import WarmStartConfig
@@ -81,7 +81,7 @@ def test_weights_follow_their_items_into_another_catalogue(tiny_run):
     ids = ["new", *(known.ids[row] for row in rows[1:])]
     columns = {name: getattr(known, name)[rows] for name in ("codes", "features", "popularity")}
 
-    later = carried_over(earlier, earlier.config, replace(known, ids=ids, **columns))
+    later = inherited(earlier, earlier.config, replace(known, ids=ids, **columns))
 
     before, after = earlier.vectors(torch.tensor(rows)), later.vectors(torch.arange(len(rows)))
     torch.testing.assert_close(after[1:], before[1:])
